@@ -1,0 +1,106 @@
+"""What was expected for a question, and what the pipeline did with it.
+
+Results files store these as evidence, so a field may be added but never renamed.
+"""
+
+from typing import Any
+
+from msgspec import Struct
+
+
+class Record(Struct, omit_defaults=True, gc=False):
+    """Plain data that is stored without its default values."""
+
+
+class ExpectedTool(Record):
+    name: str
+    arguments: dict[str, Any] | None = None  # None: any arguments will do
+
+
+class GoldRow(Record):
+    id: str
+    query: str
+    relevant_docs: dict[str, float] = {}  # id to grade; a grade above 0 is relevant
+    gold_facts: tuple[str, ...] = ()
+    reference_answers: tuple[str, ...] = ()
+    answerable: bool | None = True  # None: the question was found in traces, with no gold set
+    expected_tools: tuple[ExpectedTool, ...] | None = None  # (): no tool should be called
+    forbidden_tools: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    group: str | None = None
+    conversation: str | None = None
+
+
+class Document(Record, frozen=True):
+    """A retrieved passage, under the id of the corpus document that it comes from."""
+
+    id: str | None = None
+    text: str | None = None
+
+
+class ToolCall(Record):
+    name: str
+    arguments: Any = None  # decoded JSON; None where the trace does not say
+    result: str | None = None
+    failed: bool = False
+    batch: int = 0  # rises through the case; calls that share one were made in parallel
+
+
+class Usage(Record):
+    """The tokens of one model call. Cached tokens are part of the input."""
+
+    model: str | None
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int = 0
+
+
+class Turn(Record):
+    query: str
+    answer: str | None
+
+
+class Case(Record):
+    """One attempt at one gold row. None always means unknown, never empty or zero."""
+
+    gold: GoldRow
+    found: bool = True  # False: nothing in the run answers this row
+    answer: str | None = None
+    documents: tuple[Document, ...] | None = None  # what reached the generator, in rank order
+    candidates: tuple[Document, ...] | None = None  # all that retrievers returned
+    context: str | None = None  # unsplit text, where passages cannot be told apart
+    tool_calls: tuple[ToolCall, ...] | None = None
+    usage: tuple[Usage, ...] | None = None
+    model_calls: int | None = None
+    model: str | None = None  # the generator's
+    latency: float | None = None  # seconds
+    error: bool | None = None
+    error_message: str | None = None  # one line, never a stack trace
+    history: tuple[Turn, ...] = ()  # earlier turns of its conversation
+    recorded_scores: dict[str, float] = {}  # the pipeline's own evaluations
+    # Why a field is None and what cures it, by field name; also "document_ids", "document_texts".
+    unknown: dict[str, str] = {}
+    trace_id: str | None = None
+    span_id: str | None = None
+
+    @property
+    def passages(self) -> list[str] | None:
+        """The text that the generator was given: a passage per document, or one unsplit."""
+        if self.documents is not None:
+            texts = [document.text for document in self.documents if document.text is not None]
+            if len(texts) == len(self.documents):
+                return texts
+        return None if self.context is None else [self.context]
+
+    def why_unknown(self, field: str) -> str:
+        if not self.found:
+            return "nothing in the run answers this question"
+        return self.unknown.get(field) or f"the run does not record the {field.replace('_', ' ')}"
+
+
+class Run(Struct):
+    """One pipeline's cases, in gold order: at least one for each row, and one more per repeat."""
+
+    name: str
+    cases: list[Case]
+    context_source: str | None = None  # how passages were obtained, where runs can differ in it

@@ -1,0 +1,32 @@
+"""The faults that end a command with a message instead of a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+
+
+class SpanscoreError(Exception):
+    """A fault that the user can act on. Its message says how."""
+
+    exit_code = 2
+
+
+class InputError(SpanscoreError):
+    """Bad usage or input."""
+
+    def __init__(self, message: str, path: Path | str | None = None, line: int | None = None):
+        place = f"{path}, line {line}: " if line else f"{path}: " if path else ""
+        super().__init__(place + message)
+
+
+class NoVerdictError(SpanscoreError):
+    """The input is sound, but too little could be measured to say anything."""
+
+    exit_code = 3
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or lists them all."""
+    names = sorted(known)
+    nearest = get_close_matches(name.lower(), names, n=1)
+    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."

@@ -1,0 +1,37 @@
+"""Printing for people and CI logs. Users' text stays text: no markup, escapes or commands."""
+
+import re
+from typing import TextIO
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# A GitHub Actions runner obeys a line that starts with "::" or holds "##[", and wrapping can
+# bring any "::" to the start of a line.
+_CI_COMMAND = re.compile(r"(?<!\S):(?=:)|##(?=(?:vso)?\[)")
+
+
+def safe(text: str) -> str:
+    """Text from a file or a model, made harmless to a terminal and a CI runner."""
+    return _CI_COMMAND.sub(r"\g<0> ", _CONTROLS.sub("\ufffd", text))
+
+
+def excerpt(text: str, width: int = 72) -> str:
+    """The safe start of a text, on one line."""
+    line = " ".join(text.split())
+    return safe(line if len(line) <= width else line[: width - 3] + "...")
+
+
+def console(file: TextIO | None = None, *, stderr: bool = False) -> Console:
+    """Prints strings as they are: style them with `rich.text.Text` or `style=`."""
+    return Console(file=file, stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def table(*headers: str, left: int = 1) -> Table:
+    """A plain table whose first `left` columns hold names and the rest numbers."""
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, header in enumerate(headers):
+        grid.add_column(safe(header), justify="left" if index < left else "right", overflow="fold")
+    return grid

@@ -1,0 +1,27 @@
+"""Numbers as every report writes them."""
+
+
+def number(value: float | None, *, signed: bool = False, like: float | None = None) -> str:
+    """About three significant places, or as many as `like` has, so that an interval lines up."""
+    if value is None:
+        return "-"
+    size = abs(like or value)
+    places = 0 if size >= 100 else 1 if size >= 10 else 3
+    if like and size < 0.005:  # costs per question are this small
+        places = 6
+    return f"{value:{'+' if signed and value else ''}z.{places}f}"
+
+
+def interval(
+    value: float | None, low: float | None, high: float | None, *, signed: bool = False
+) -> str:
+    """A number with its interval: 0.917 [0.842, 0.967]."""
+    if value is None or low is None or high is None:
+        return number(value, signed=signed)
+    size = max(abs(value), abs(low), abs(high))
+    bounds = f"[{number(low, like=size)}, {number(high, like=size)}]"
+    return f"{number(value, signed=signed, like=size)} {bounds}"
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"

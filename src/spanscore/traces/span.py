@@ -1,0 +1,34 @@
+"""What every container is read into."""
+
+from typing import Any
+
+from msgspec import Struct
+
+
+class Event(Struct, gc=False):
+    """A span event, or a log record tied to a span."""
+
+    name: str
+    attributes: dict[str, Any]
+    time: int = 0
+    body: Any = None
+    trace_id: str = ""
+    span_id: str = ""
+
+
+class Span(Struct, gc=False):
+    """Ids are lower-case hex, times are Unix nanoseconds and attribute values are plain Python."""
+
+    trace_id: str
+    span_id: str
+    parent_id: str | None
+    name: str
+    start: int
+    end: int
+    attributes: dict[str, Any]
+    events: tuple[Event, ...] = ()
+    failed: bool = False
+    status_message: str = ""
+    dropped_attributes: int = 0
+    scope: str = ""
+    resource: dict[str, Any] = {}

@@ -1,0 +1,52 @@
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from spanscore.cli import main
+
+ROOT = Path(__file__).parent.parent
+SHARED = Path(os.environ.get("SPANSCORE_SHARED", ROOT.parent / "shared")).resolve()
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Third-party data, which is not part of the repository."""
+    if not SHARED.is_dir():
+        pytest.skip("third-party data is absent: set SPANSCORE_SHARED to its folder")
+    return SHARED
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def text(self):
+        """Both streams on one line, so that wrapping cannot hide a phrase."""
+        return " ".join(f"{self.out} {self.err}".split())
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Runs the command line in an empty folder, as a user would."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
+    for name in list(os.environ):
+        if name.startswith(("GITHUB_", "OPENAI_", "OTEL_")):
+            monkeypatch.delenv(name)
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Finished(stop.value.code or 0, *capsys.readouterr())
+
+    return run
