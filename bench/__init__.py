@@ -1,0 +1,1 @@
+"""Experiments and benchmarks. The product never imports them."""

@@ -1,0 +1,1 @@
+"""Two RAG pipelines over a constructed corpus, whose traces are the worked example."""
