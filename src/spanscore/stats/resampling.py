@@ -1,0 +1,149 @@
+"""The means of 10,000 resamples, at a cost that hardly grows with the number of cases.
+
+A *unit* is what is drawn: a case, or a whole group. Equal units form one *pool*, which gets one
+weight per resample. Pools are sorted, so the order of rows cannot matter.
+"""
+
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.integer[Any]]
+
+RESAMPLES = 10_000
+_SEED = 20_270_102
+_FEW_UNITS = 200  # up to here, every metric of a run reads its weights from the same draws
+_MANY_POOLS = 64  # past both limits, neighbouring pools are merged
+
+
+class Pools(NamedTuple):
+    """Each array has an entry per pool."""
+
+    units: Integers
+    total: Floats  # a unit's summed distance from the overall mean
+    size: Floats  # its number of cases
+    variance: Floats  # of `total` among the pool's units: 0 unless pools were merged
+
+
+def generator(stream: int) -> "np.random.Generator":
+    return np.random.default_rng([_SEED, stream])
+
+
+def pool(values: Floats, groups: Integers | None) -> tuple[float, Pools]:
+    """The mean of at least one value, and the pools to resample around it."""
+    order = np.argsort(values)
+    values = values[order]
+    mean = float(min(max(values.mean(), values[0]), values[-1]))
+    totals, sizes = values - mean, np.ones(len(values))
+    if groups is not None:
+        group = np.unique(groups[order], return_inverse=True)[1]
+        totals, sizes = np.bincount(group, totals).astype(float), np.bincount(group).astype(float)
+        order = np.lexsort((sizes, totals))
+        totals, sizes = totals[order], sizes[order]
+    is_new = np.append(True, (totals[1:] != totals[:-1]) | (sizes[1:] != sizes[:-1]))
+    units = np.bincount(is_new.cumsum() - 1)
+    pools = Pools(units, totals[is_new], sizes[is_new], np.zeros(len(units)))
+    return mean, _merge(pools) if len(totals) > _FEW_UNITS and len(units) > _MANY_POOLS else pools
+
+
+def bootstrap_shifts(pools: Pools) -> Floats:
+    """How far the mean moves each time the units are drawn again with replacement."""
+    units = int(pools.units.sum())
+    if units <= _FEW_UNITS:
+        weights = _between(_running_counts(units), pools.units)
+    else:
+        weights = generator(0).multinomial(units, pools.units / units, RESAMPLES).T
+    totals = _weigh(pools.total, weights)
+    if pools.variance.any():
+        totals += _scatter(_weigh(pools.variance, weights))
+    return totals / _weigh(pools.size, weights)
+
+
+def bayesian_shifts(pools: Pools, ends: tuple[float, float] | None) -> Floats:
+    """How far the mean moves under Dirichlet weights, with half a unit at each of `ends`."""
+    units = int(pools.units.sum())
+    if units <= _FEW_UNITS:
+        weights = _between(_running_exponentials(_room_for(units)), pools.units)
+    else:
+        weights = generator(1).standard_gamma(pools.units[:, None], (len(pools.units), RESAMPLES))
+    totals, sizes = _weigh(pools.total, weights), _weigh(pools.size, weights)
+    if pools.variance.any():
+        totals += _scatter(_weigh(pools.variance / (pools.units + 1), weights**2))
+    if ends:
+        # As large as an average unit, so that copies of a case within its group add no certainty.
+        size = (pools.size * pools.units).sum() / units
+        totals += _weigh(size * np.array(ends), _half_units())
+        sizes += size * _half_units().sum(axis=0)
+    return totals / sizes
+
+
+def _merge(pools: Pools) -> Pools:
+    """Bands that double in width from each extreme, so that outliers stay on their own.
+
+    A band keeps the mean and variance of its units, and the bands between them keep the skew.
+    """
+    rank = np.arange(len(pools.units))
+    depth = np.frexp(np.minimum(rank, rank[::-1]))[1] * np.where(rank < rank[::-1], 1, -1)
+    like_size = np.frexp(pools.size)[1]  # within a factor of two
+    band = np.unique(depth * 64 + like_size, return_inverse=True)[1]
+    units = np.bincount(band, pools.units)
+
+    def average(values: Floats) -> Floats:
+        return np.bincount(band, values * pools.units) / units
+
+    total = average(pools.total)
+    variance = average((pools.total - total[band]) ** 2)
+    return Pools(units.astype(int), total, average(pools.size), variance)
+
+
+def _weigh(values: Floats, weights: NDArray[Any]) -> Floats:
+    # Not a matrix product, whose last digits vary with the processor and its number of cores.
+    weighted: Floats = np.einsum("p,pr->r", values, weights)
+    return weighted
+
+
+def _scatter(variance: Floats) -> Floats:
+    """What the differences within merged pools add to each resample's total."""
+    return np.sqrt(variance) * generator(2).standard_normal(RESAMPLES)
+
+
+def _between(running: NDArray[Any], units: Integers) -> NDArray[Any]:
+    """Each pool's weights, from the running totals of its units' weights."""
+    weights = running[units.cumsum() - 1]
+    for row in range(len(weights) - 1, 0, -1):
+        weights[row] -= weights[row - 1]
+    return weights
+
+
+def _accumulate(rows: NDArray[Any]) -> NDArray[Any]:
+    for row in range(1, len(rows)):  # several times as fast as cumsum down the columns
+        rows[row] += rows[row - 1]
+    return rows
+
+
+@lru_cache(maxsize=32)
+def _running_counts(units: int) -> NDArray[np.uint8]:
+    counts = np.zeros(units * RESAMPLES, np.uint8)
+    resample = np.arange(RESAMPLES)
+    random = generator(0)
+    for _ in range(units):
+        counts[random.integers(units, size=RESAMPLES) * RESAMPLES + resample] += 1
+    return _accumulate(counts.reshape(units, RESAMPLES))
+
+
+def _room_for(units: int) -> int:
+    """Few sizes, so that metrics share a table. A longer one begins with the same rows."""
+    return 80 if units <= 80 else _FEW_UNITS
+
+
+@cache
+def _running_exponentials(units: int) -> NDArray[np.float32]:
+    return _accumulate(generator(1).standard_exponential((units, RESAMPLES), np.float32))
+
+
+@cache
+def _half_units() -> Floats:
+    return generator(3).standard_normal((2, RESAMPLES)) ** 2 / 2  # Gamma(1/2)
