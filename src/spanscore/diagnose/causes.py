@@ -1,0 +1,151 @@
+"""Every cause that a case can be given, in the order of the pipeline's stages."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from spanscore.results import Results
+
+
+class Cause(NamedTuple):
+    stage: str
+    label: str
+    cure: str
+
+
+# Results files store the keys, so one may be added but never renamed.
+CAUSES = {
+    "not_traced": Cause(
+        "run",
+        "Nothing in the run answers the question",
+        "Run every gold question; `spanscore inspect` shows the nearest match.",
+    ),
+    "crashed": Cause(
+        "run",
+        "The pipeline crashed",
+        "Open the trace; retry or fix the step that failed.",
+    ),
+    "forbidden_tool": Cause(
+        "tools",
+        "A forbidden tool was called",
+        "Withhold the tool, or make it ask for confirmation.",
+    ),
+    "tool_loop": Cause(
+        "tools",
+        "The agent went round in a loop",
+        "Cap the steps, and have tools say when there is nothing more.",
+    ),
+    "missing_tool": Cause(
+        "tools",
+        "An expected tool was not called",
+        "Say in the tool's description when it must be used.",
+    ),
+    "wrong_arguments": Cause(
+        "tools",
+        "A tool got the wrong arguments",
+        "Tighten its schema: enums, formats and an example for each argument.",
+    ),
+    "tool_error": Cause(
+        "tools",
+        "A tool failed and the agent did not recover",
+        "Fix the tool, or return an error that the model can act on.",
+    ),
+    "extra_tool": Cause(
+        "tools",
+        "A tool was called that was not needed",
+        "Offer fewer tools, and say in each description when not to use it.",
+    ),
+    "wrong_order": Cause(
+        "tools",
+        "Tools were called in the wrong order",
+        "State the order in the prompt, or have later tools need earlier results.",
+    ),
+    "never_retrieved": Cause(
+        "retrieval",
+        "The document was never retrieved",
+        "Check that it is indexed; try hybrid search or query rewriting.",
+    ),
+    "dropped": Cause(
+        "retrieval",
+        "Retrieved, then dropped by a reranker or the cut-off",
+        "Keep more passages, or check the reranker and the filters.",
+    ),
+    "crowded_out": Cause(
+        "retrieval",
+        "One source crowded the document out",
+        "Cap the passages per document, or split questions that need two.",
+    ),
+    "not_in_context": Cause(
+        "retrieval",
+        "What was needed did not reach the model",
+        "Record each retriever's documents, with ids, to see where it is lost.",
+    ),
+    "chunk_lacks_fact": Cause(
+        "chunking",
+        "Right document, but the chunk lacked the fact",
+        "Chunk by section, title each chunk, or add the neighbours of a hit.",
+    ),
+    "fact_cut": Cause(
+        "chunking",
+        "A chunk boundary cut the fact",
+        "Split at sentences or sections, or let chunks overlap.",
+    ),
+    "fragments": Cause(
+        "chunking",
+        "Fragments such as bare headings took the slots",
+        "Join headings and short chunks to the text that they belong to.",
+    ),
+    "refused": Cause(
+        "generation",
+        "The fact was there and the model refused",
+        "Soften the instruction to decline, or try a stronger model.",
+    ),
+    "wrong_answer": Cause(
+        "generation",
+        "The fact was there and the answer is wrong",
+        "Pass fewer distracting passages, or try a stronger model.",
+    ),
+    "unsupported_claim": Cause(
+        "generation",
+        "The answer claims more than its context supports",
+        "Ask for a citation on each sentence, and for nothing beyond them.",
+    ),
+    "right_without_support": Cause(
+        "generation",
+        "The answer is right, with no support in the context",
+        "The model guessed or remembered: fix retrieval before the facts change.",
+    ),
+    "answered_unanswerable": Cause(
+        "generation",
+        "An unanswerable question was answered",
+        "Tell the model when to decline, or drop passages that score low.",
+    ),
+    "inconsistent": Cause(
+        "generation",
+        "The turn contradicts or forgets an earlier one",
+        "Check that the history reaches the prompt whole.",
+    ),
+    "goal_not_met": Cause(
+        "unknown",
+        "The goal was not reached",
+        "Compare the last answer with what the tools returned.",
+    ),
+    "refused_stage_unknown": Cause(
+        "unknown",
+        "An answerable question was refused",
+        "Add gold_facts and record passage text, to see which stage is at fault.",
+    ),
+    "wrong_stage_unknown": Cause(
+        "unknown",
+        "The answer is wrong",
+        "Add gold_facts and record passage text, to see which stage is at fault.",
+    ),
+}
+
+
+def describe(key: str) -> Cause:
+    """A results file from a later version may hold a cause that this one does not know."""
+    return CAUSES.get(key) or Cause("unknown", key, "")
+
+
+def count_causes(run: Results) -> Counter[str]:
+    return Counter(case.cause for case in run.cases if case.cause)

@@ -1,0 +1,44 @@
+"""What went wrong among an agent's tool calls."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from spanscore.cases.case import Case
+from spanscore.metrics.registry import BUILT_IN
+from spanscore.outcomes import Scored
+
+Scores = Mapping[str, float | None]
+
+
+def misconduct(case: Case, scores: Scores) -> str | None:
+    """What is a fault however the case ends."""
+    if not case.tool_calls:
+        return None
+    if any(call.name in case.gold.forbidden_tools for call in case.tool_calls):
+        return "forbidden_tool"
+    return "tool_loop" if _score("tool_loop", case, scores) else None
+
+
+def trajectory_cause(case: Case, scores: Scores) -> str | None:
+    calls, expected = case.tool_calls, case.gold.expected_tools
+    if calls is None or not (calls or expected):
+        return None
+    # A later call of the same tool that succeeds is a retry, and makes the error good.
+    gave_up = any({call.name: call.failed for call in calls}.values())
+    if Counter(tool.name for tool in expected or ()) - Counter(call.name for call in calls):
+        return "tool_error" if gave_up else "missing_tool"
+    if _score("tool_arguments", case, scores) not in (None, 1):
+        return "wrong_arguments"
+    if gave_up:
+        return "tool_error"
+    if _score("tool_selection", case, scores) not in (None, 1):
+        return "extra_tool"
+    return "wrong_order" if _score("tool_order", case, scores) not in (None, 1) else None
+
+
+def _score(name: str, case: Case, scores: Scores) -> float | None:
+    """These metrics need no judge, so one that is switched off is measured here."""
+    if name in scores or name not in BUILT_IN:
+        return scores.get(name)
+    outcome = BUILT_IN[name].measure(case)
+    return outcome.value if isinstance(outcome, Scored) else None

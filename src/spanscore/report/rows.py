@@ -1,0 +1,29 @@
+"""A row per case, as CSV that opens in a spreadsheet and reads back as a score table."""
+
+import csv
+import io
+from pathlib import Path
+
+from spanscore.files import write_file
+from spanscore.results import Results
+
+
+def write_csv(path: Path, runs: list[Results]) -> None:
+    """An empty cell is a score that was skipped or failed. Several runs add a `run` column."""
+    metrics = list(dict.fromkeys(name for run in runs for name in run.metrics))
+    labels = ["group", "tags", "cause", *(["run"] if len(runs) > 1 else [])]
+    out = io.StringIO()
+    rows = csv.writer(out)
+    rows.writerow(map(_as_text, ["id", *metrics, *labels]))
+    for run in runs:
+        for case in run.cases:
+            about = [case.group or "", "|".join(case.tags), case.cause or "", run.run]
+            scores = [case.scores.get(name) for name in metrics]
+            rows.writerow([_as_text(case.id), *scores, *map(_as_text, about[: len(labels)])])
+    # Without the byte-order mark, Excel reads the file in the local code page.
+    write_file(path, "\ufeff" + out.getvalue())
+
+
+def _as_text(cell: str) -> str:
+    """Spreadsheets run a cell that starts like a formula, unless an apostrophe leads it."""
+    return f"'{cell}" if cell.lstrip("' \t\r\n").startswith(("=", "+", "-", "@")) else cell
