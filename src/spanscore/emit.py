@@ -1,18 +1,9 @@
-"""Write spans from a pipeline that has no instrumentation, in the GenAI conventions.
-
-with Recorder("spans.jsonl") as record:
-    with record.question(query, case_id="q1") as question:
-        with record.retrieval(query) as retrieval:
-            retrieval.documents([{"id": "fares", "content": "A ticket costs 3 EUR."}])
-        with record.chat(model, messages) as chat:
-            chat.openai_response(response)
-        question.answer(answer)
-"""
+"""Write spans from a pipeline that has no instrumentation, following the GenAI conventions."""
 
 import base64
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,7 +46,9 @@ class Question(Step):
 class Retrieval(Step):
     def documents(self, documents: Iterable[Mapping[str, Any] | str]) -> None:
         """Record documents, best first: texts, or mappings of `id`, `content` and `score`."""
-        self.span.set_attribute("gen_ai.retrieval.documents", _json([*map(_document, documents)]))
+        if isinstance(documents, str | Mapping):
+            raise TypeError("Pass a list of documents, even when there is only one.")
+        self.span.set_attribute("gen_ai.retrieval.documents", _text([*map(_document, documents)]))
 
 
 class Chat(Step):
@@ -120,7 +113,7 @@ class Recorder:
         attributes = {
             "spanscore.case_id": None if case_id is None else str(case_id),
             "gen_ai.conversation.id": conversation,
-            "gen_ai.input.messages": _json([_message({"role": "user", "content": query})]),
+            "gen_ai.input.messages": _text([_message({"role": "user", "content": query})]),
         }
         # Another provider's open span would be a parent that our output never holds.
         context = None if self._borrowed else Context()
@@ -140,7 +133,7 @@ class Recorder:
             messages = [{"role": "user", "content": messages}]
         attributes = {
             "gen_ai.request.model": model,
-            "gen_ai.input.messages": _json([*map(_message, messages)]),
+            "gen_ai.input.messages": _text([*map(_message, messages)]),
         }
         return self._step(Chat, "chat", model, attributes)
 
@@ -254,7 +247,7 @@ def _document(document: Mapping[str, Any] | str) -> dict[str, Any]:
 
 
 def _reply(message: Any, finish_reason: str | None = "stop") -> str:
-    return _json([{**_message(message), "finish_reason": finish_reason}])
+    return _text([{**_message(message), "finish_reason": finish_reason}])
 
 
 def _message(message: Any) -> dict[str, Any]:
@@ -288,8 +281,6 @@ def _known(attributes: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _text(value: object) -> str:
-    return value if isinstance(value, str) else _json(value)
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
+    """An attribute's value: a text as it is, and anything else as JSON."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    return text.encode(errors="replace").decode()  # Protobuf rejects half a surrogate pair.
