@@ -32,3 +32,11 @@ class Span(Struct, gc=False):
     dropped_attributes: int = 0
     scope: str = ""
     resource: dict[str, Any] = {}
+
+
+def log_record(
+    name: str, attributes: dict[str, Any], time: int, body: Any, trace_id: str, span_id: str
+) -> Event:
+    """Older SDKs have no field for an event's name, and put it in an attribute."""
+    name = name or str(attributes.get("event.name", ""))
+    return Event(name, attributes, time, body, trace_id, span_id)

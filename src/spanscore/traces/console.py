@@ -1,0 +1,121 @@
+"""What the Python SDK's console exporters print, indented or one record to a line."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import msgspec
+
+from spanscore.traces.ids import SPAN_DIGITS, TRACE_DIGITS, optional_id, required_id
+from spanscore.traces.json_text import decode
+from spanscore.traces.limits import MAX_DEPTH, too_deep
+from spanscore.traces.span import Event, Span, log_record
+
+# The program's own output shares the console, so records are found by how they open.
+START = re.compile(
+    r'\{\s*"(?:name"\s*:\s*"(?:[^"\\\n]|\\.)*+"\s*,\s*"context"\s*:\s*\{\s*"trace_id"|body"\s*:)'
+)
+DEBRIS = re.compile(r'"parent_id"\s*:\s*(?:null|"0x\w+")\s*,|"kind"\s*:\s*"SpanKind\.')
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class _Context(msgspec.Struct):
+    trace_id: str
+    span_id: str
+
+
+class _Status(msgspec.Struct, frozen=True):
+    status_code: str = ""
+    description: str | None = None
+
+
+class _Event(msgspec.Struct):
+    name: str
+    timestamp: datetime | None = None
+    attributes: dict[str, Any] | None = None
+
+
+class _Span(msgspec.Struct):
+    name: str
+    context: _Context
+    start_time: datetime
+    end_time: datetime
+    parent_id: str | None = None
+    status: _Status = _Status()
+    attributes: dict[str, Any] | None = None
+    events: list[_Event] | None = None
+    resource: dict[str, Any] = {}
+
+
+class _Log(msgspec.Struct):
+    body: Any
+    attributes: dict[str, Any] | None = None
+    timestamp: datetime | None = None
+    observed_timestamp: datetime | None = None
+    trace_id: str | None = None
+    span_id: str | None = None
+    event_name: str | None = None
+
+
+_SPAN, _LOG = msgspec.json.Decoder(_Span), msgspec.json.Decoder(_Log)
+_OPENS_WITH_BODY = re.compile(rb'\{\s*"body"')
+
+
+def read_console(record: bytes) -> Iterator[Span | Event]:
+    if not _OPENS_WITH_BODY.match(record):
+        yield _span(decode(record, _SPAN))
+    elif b'"severity_number"' in record:  # else it is something that the program printed
+        yield _log(decode(record, _LOG))
+
+
+def _span(span: _Span) -> Span:
+    return Span(
+        required_id(span.context.trace_id, TRACE_DIGITS),
+        required_id(span.context.span_id, SPAN_DIGITS),
+        optional_id(span.parent_id or "", SPAN_DIGITS) or None,
+        span.name,
+        _nanoseconds(span.start_time),
+        _nanoseconds(span.end_time),
+        _attributes(span.attributes),
+        tuple(
+            Event(event.name, _attributes(event.attributes), _nanoseconds(event.timestamp))
+            for event in span.events or ()
+        ),
+        failed=span.status.status_code == "ERROR",
+        status_message=span.status.description or "",
+        resource=_attributes(span.resource.get("attributes")),
+    )
+
+
+def _log(log: _Log) -> Event:
+    _check_depth(log.body, 0)
+    return log_record(
+        log.event_name or "",
+        _attributes(log.attributes),
+        _nanoseconds(log.timestamp or log.observed_timestamp),
+        log.body,
+        optional_id(log.trace_id or "", TRACE_DIGITS),
+        optional_id(log.span_id or "", SPAN_DIGITS),
+    )
+
+
+def _attributes(attributes: object) -> dict[str, Any]:
+    _check_depth(attributes, -1)
+    return attributes if isinstance(attributes, dict) else {}
+
+
+def _check_depth(value: object, depth: int) -> None:
+    if isinstance(value, dict | list):
+        if depth >= MAX_DEPTH:
+            raise too_deep()
+        for item in value.values() if isinstance(value, dict) else value:
+            if type(item) is not str:
+                _check_depth(item, depth + 1)
+
+
+def _nanoseconds(time: datetime | None) -> int:
+    if time is None:
+        return 0
+    return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000

@@ -1,0 +1,65 @@
+"""Binary files as records: the Collector's length-prefixed frames, and bare protobuf."""
+
+import io
+from collections.abc import Callable
+from typing import BinaryIO
+
+from spanscore.traces.json_text import damaged
+from spanscore.traces.limits import MAX_RECORD_BYTES, CutOffError, too_large
+from spanscore.traces.streams import ZSTD_MAGIC, decompressed
+
+# Reads a record's header, and gives it with the size of what follows.
+Header = Callable[[BinaryIO], tuple[bytes, int] | None]
+
+
+def frame_header(stream: BinaryIO) -> tuple[bytes, int] | None:
+    prefix = stream.read(4)
+    if 0 < len(prefix) < 4:
+        raise CutOffError
+    return (prefix, int.from_bytes(prefix)) if prefix else None
+
+
+def field_header(stream: BinaryIO) -> tuple[bytes, int] | None:
+    """A request is a run of its first field, and each of those alone is a request too."""
+    header, size = stream.read(1), 0
+    if not header:
+        return None
+    if header == b"\n":
+        for shift in range(0, 35, 7):
+            if not (byte := stream.read(1)):
+                raise CutOffError
+            header += byte
+            size |= (byte[0] & 0x7F) << shift
+            if byte[0] < 0x80:
+                return header, size
+    raise damaged("is not valid OTLP protobuf")
+
+
+def next_record(stream: BinaryIO, read_header: Header) -> tuple[bytes, int] | None:
+    """A record's content, and how many bytes of the stream it took."""
+    if (header := read_header(stream)) is None:
+        return None
+    opening, size = header
+    if size > MAX_RECORD_BYTES:
+        raise too_large()
+    body = stream.read(size)
+    record = opening + body if read_header is field_header else body
+    if len(body) < size:
+        if _runs_into_another(record):
+            raise damaged("gives a wrong length for a record")
+        raise CutOffError
+    if record.startswith(ZSTD_MAGIC):
+        record = decompressed(record, io.BytesIO(record)).read(MAX_RECORD_BYTES + 1)
+        if len(record) > MAX_RECORD_BYTES:
+            raise too_large()
+    return record, len(opening) + size
+
+
+def _runs_into_another(unfinished: bytes) -> bool:
+    """Whether a record that seems cut off holds what follows it, because its length is damaged."""
+    if unfinished.startswith(ZSTD_MAGIC):
+        return unfinished.count(ZSTD_MAGIC) > 1
+    stream = io.BytesIO(unfinished)
+    while unfinished.startswith(b"\n", stream.tell()) and (header := field_header(stream)):
+        stream.seek(header[1], io.SEEK_CUR)
+    return 0 < stream.tell() < len(unfinished)

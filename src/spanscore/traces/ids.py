@@ -1,0 +1,25 @@
+"""Trace and span ids, from each way of writing them to lower-case hex."""
+
+from base64 import urlsafe_b64decode
+
+from spanscore.traces.json_text import damaged
+
+TRACE_DIGITS, SPAN_DIGITS = 32, 16
+
+
+def optional_id(text: str, digits: int) -> str:
+    """The id in full, or "" for none. OpenTelemetry spells "none" as all zeros too."""
+    if len(text) != digits:
+        if text.endswith("="):
+            try:
+                text = urlsafe_b64decode(text).hex()
+            except ValueError as error:
+                raise damaged("holds an id that is neither hex nor base64") from error
+        text = text.removeprefix("0x").zfill(digits)  # Jaeger and Tempo drop leading zeros
+    return text.lower() if text.strip("0") else ""
+
+
+def required_id(text: str, digits: int) -> str:
+    if found := optional_id(text, digits):
+        return found
+    raise damaged("holds a span without a trace id or a span id")

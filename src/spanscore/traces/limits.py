@@ -1,0 +1,32 @@
+"""How much a trace file may ask of the machine, and the ways in which a record can be unfit."""
+
+MIB = 2**20
+
+MAX_RECORD_BYTES = 256 * MIB
+MAX_DEPTH = 30  # protobuf's own parser stops just past this, so every container agrees
+MAX_EXPANSION = 200  # real traces compress 10 to 50 times
+EXPANSION_ALLOWANCE = 32 * MIB  # up to here, any ratio will do
+
+
+class RecordError(Exception):
+    """A record cannot be read. Whoever knows its file adds the place."""
+
+
+class CutOffError(RecordError):
+    """The input ends in the middle of a record."""
+
+    def __init__(self) -> None:
+        super().__init__("ends in the middle of a record.")
+
+
+def too_large() -> RecordError:
+    return RecordError(
+        f"holds a record of more than {MAX_RECORD_BYTES // MIB} MiB. "
+        "Write the spans in smaller batches, one to a line."
+    )
+
+
+def too_deep() -> RecordError:
+    return RecordError(
+        f"holds a value nested more than {MAX_DEPTH} levels deep. Record it as a JSON string."
+    )
