@@ -92,6 +92,12 @@ class Case(Record):
                 return texts
         return None if self.context is None else [self.context]
 
+    @property
+    def crashed_before_retrieval(self) -> bool:
+        if not self.error or "documents" in self.unknown:
+            return False
+        return self.documents is None and self.context is None and not self.candidates
+
     def why_unknown(self, field: str) -> str:
         if not self.found:
             return "nothing in the run answers this question"

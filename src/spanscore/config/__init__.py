@@ -1,23 +1,19 @@
 """gate.toml, the only settings file."""
 
-import re
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
-import msgspec
-import tomli
 from msgspec import Meta, structs
 
 from spanscore.config.attributes import AttributeNames
 from spanscore.config.gate import GateSettings, ThresholdSetting
 from spanscore.config.judge import Criterion, JudgeSettings
+from spanscore.config.reading import read_settings
 from spanscore.config.section import Section
-from spanscore.errors import InputError, did_you_mean
 
 DEFAULT_PATH = Path("gate.toml")
 
 Money = Annotated[float, Meta(ge=0)]
-S = TypeVar("S", bound=Section)
 
 
 class Price(Section):
@@ -44,3 +40,26 @@ class Config(Section):
     gate: GateSettings = GateSettings()
     thresholds: dict[str, ThresholdSetting] | None = None
     folder: Path = Path()  # where the file lies; not a key of it
+
+
+def load_config(
+    path: Path | None = None, *, judge: str | None = None, offline: bool = False, **flags: Any
+) -> Config:
+    """The settings in `path`, else in ./gate.toml if there is one, overridden by flags given."""
+    config = Config()
+    if path or DEFAULT_PATH.exists():
+        path = path or DEFAULT_PATH
+        config = structs.replace(read_settings(path, Config), folder=path.parent)
+    if isinstance(flags.get("metrics"), str):
+        flags["metrics"] = tuple(filter(None, map(str.strip, flags["metrics"].split(","))))
+    given = {name: value for name, value in flags.items() if value}
+    if settings := config.judge or (judge and _default_judge(judge, config.folder)):
+        given["judge"] = structs.replace(
+            settings, model=judge or settings.model, offline=offline or settings.offline
+        )
+    return structs.replace(config, **given)
+
+
+def _default_judge(model: str, folder: Path) -> JudgeSettings:
+    settings = JudgeSettings(model=model)
+    return structs.replace(settings, cache=folder / settings.cache)

@@ -36,6 +36,7 @@ class Metric:
     gated: bool = True  # gates by default
     optional: bool = False  # left out of the defaults where the run never records what it needs
     judged: bool = False  # cannot be measured without a judge
+    asks: tuple[Question[Any], ...] = ()  # every question that it may put to a judge
     version: int = 1  # raise it whenever the same case would get another score
     settings: tuple[str, ...] = ()  # keys of gate.toml that `measure` takes by keyword
     parameters: dict[str, Any] = field(default_factory=dict)  # their values; part of the signature

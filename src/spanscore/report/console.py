@@ -1,7 +1,8 @@
 """Printing for people and CI logs. Users' text stays text: no markup, escapes or commands."""
 
+import os
 import re
-from typing import TextIO
+from typing import IO, TextIO
 
 from rich import box
 from rich.console import Console
@@ -24,9 +25,20 @@ def excerpt(text: str, width: int = 72) -> str:
     return safe(line if len(line) <= width else line[: width - 3] + "...")
 
 
+def drop_output(stream: IO[str]) -> None:
+    """After a reader such as `head` has left: go on in silence, so that the exit code is right."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+class _PipeSafeConsole(Console):
+    def on_broken_pipe(self) -> None:
+        self.quiet = True
+        drop_output(self.file)
+
+
 def console(file: TextIO | None = None, *, stderr: bool = False) -> Console:
     """Prints strings as they are: style them with `rich.text.Text` or `style=`."""
-    return Console(file=file, stderr=stderr, markup=False, emoji=False, highlight=False)
+    return _PipeSafeConsole(file=file, stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 def table(*headers: str, left: int = 1) -> Table:

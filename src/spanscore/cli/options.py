@@ -1,0 +1,46 @@
+"""The flags that several commands share."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+ConfigOption = Annotated[
+    Path | None,
+    Option("--config", metavar="FILE", help="Settings. Default: gate.toml, if there is one."),
+]
+GoldOption = Annotated[
+    Path | None, Option("--gold", metavar="FILE", help="The gold set: JSONL, JSON or CSV.")
+]
+MetricsOption = Annotated[
+    str | None,
+    Option("--metrics", metavar="A,B", help="The metrics to measure. Default: all that apply."),
+]
+JsonOption = Annotated[bool, Option("--json", help="Print one JSON document and nothing else.")]
+JudgeOption = Annotated[
+    str | None,
+    Option("--judge", metavar="MODEL", help="The judge's model; 'local' is the embedded judge."),
+]
+OfflineOption = Annotated[
+    bool, Option("--offline", help="Use only cached verdicts: never call the judge.")
+]
+MergeOption = Annotated[
+    bool, Option("--merge", help="Treat everything in a folder as repeats of one run.")
+]
+
+
+def print_json(document: object) -> None:
+    """Prints a document, or bytes that already are one, as UTF-8 whatever the locale."""
+    import msgspec
+
+    from spanscore.report.console import drop_output
+
+    if not isinstance(document, bytes):
+        document = msgspec.json.format(msgspec.json.encode(document)) + b"\n"
+    try:
+        # The escape reads back as the same text, and keeps a CI runner from obeying it.
+        sys.stdout.buffer.write(document.replace(b"##[", rb"#\u0023["))
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        drop_output(sys.stdout)

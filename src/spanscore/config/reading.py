@@ -1,0 +1,95 @@
+"""A TOML file to typed settings, with each fault traced to its key and line."""
+
+import re
+from pathlib import Path
+from types import UnionType
+from typing import Any, TypeVar, Union, get_args, get_origin
+
+import msgspec
+import tomli
+from msgspec import structs
+
+from spanscore.config.section import Section
+from spanscore.errors import InputError, did_you_mean
+
+S = TypeVar("S", bound=Section)
+
+_NOT_KEYS = {"folder"}
+
+
+class _KeyFaultError(Exception):
+    def __init__(self, keys: list[str], message: str):
+        self.keys, self.message = keys, message
+
+
+def read_settings(path: Path, kind: type[S]) -> S:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        document = tomli.loads(text)
+        _check(document, kind, [])
+    except OSError as error:
+        raise InputError(f"cannot be read ({error.strerror}).", path) from error
+    except UnicodeDecodeError as error:
+        raise InputError("is not UTF-8 text. Save it as UTF-8.", path) from error
+    except (tomli.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"is not valid TOML: {error}.", path) from error
+    except _KeyFaultError as fault:
+        raise InputError(fault.message, path, _line_of(fault.keys, text)) from fault
+    settings: S = _anchored(_convert(document, kind), path.parent)
+    return settings
+
+
+def _convert(value: object, kind: Any) -> Any:
+    return msgspec.convert(value, kind, dec_hook=lambda _, text: Path(text).expanduser())
+
+
+def _check(value: object, kind: Any, keys: list[str]) -> None:
+    """Checks the innermost keys first, since msgspec's own messages leave out a table's name."""
+    if isinstance(value, dict):
+        known = _key_types(kind, value)
+        for key, item in value.items() if known else ():
+            if key not in known:
+                where = f" in [{'.'.join(keys)}]" if keys else ""
+                advice = _advice(key, known)
+                raise _KeyFaultError([*keys, key], f"unknown key '{key}'{where}. {advice}")
+            _check(item, known[key], [*keys, key])
+    try:
+        _convert(value, kind)
+    except msgspec.ValidationError as error:
+        raise _KeyFaultError(keys, f"{'.'.join(keys)}: {str(error).rstrip('.')}.") from error
+
+
+def _advice(key: str, known: dict[str, Any]) -> str:
+    if key in {"gold", "baseline", "candidate", "metrics", "labels"}:
+        return "Move it above the first [table]."
+    return did_you_mean(key, known)
+
+
+def _key_types(kind: Any, table: dict[str, Any]) -> dict[str, Any]:
+    for option in get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,):
+        if get_origin(option) is dict:
+            return dict.fromkeys(table, get_args(option)[1])
+        if isinstance(option, type) and issubclass(option, Section):
+            fields = structs.fields(option)
+            return {f.encode_name: f.type for f in fields if f.name not in _NOT_KEYS}
+    return {}
+
+
+def _line_of(keys: list[str], text: str) -> int | None:
+    at = None
+    for key in keys:
+        pattern = re.compile(rf"""^[^#\n]*?(?<![\w-]){re.escape(key)}["']?\s*[=\].]""", re.M)
+        if found := pattern.search(text, at or 0):
+            at = found.start()
+    return None if at is None else text.count("\n", 0, at) + 1
+
+
+def _anchored(value: Any, folder: Path) -> Any:
+    """The same settings, with every path taken from `folder`."""
+    if isinstance(value, Path):
+        return folder / value
+    if isinstance(value, dict):
+        return {key: _anchored(item, folder) for key, item in value.items()}
+    if isinstance(value, Section):
+        return structs.replace(value, **_anchored(structs.asdict(value), folder))
+    return value

@@ -1,0 +1,71 @@
+"""The pipeline's own errors, time, tokens and money."""
+
+import re
+from collections.abc import Mapping
+from math import fsum
+
+from spanscore.cases.case import Case
+from spanscore.config import Price
+from spanscore.metrics.registry import metric
+from spanscore.outcomes import Failed, Outcome, Scored, Skipped
+
+# A crash is quick and cheap, and must not make a run look so.
+CRASHED = Skipped("the pipeline crashed")
+
+_RELEASE_DATE = re.compile(r"[-@]\d{4}-?\d{2}-?\d{2}$")
+
+
+@metric(better="lower")
+def error_rate(case: Case) -> Outcome:
+    """1 if the pipeline raised an error for the question, else 0. A retry that succeeds is 0."""
+    return Failed(case.why_unknown("error")) if case.error is None else Scored(float(case.error))
+
+
+@metric(better="lower", bounded=False, gated=False, optional=True)
+def latency(case: Case) -> Outcome:
+    """Seconds from the start of the case's first span to the end of its last. Skips crashes."""
+    if case.error:
+        return CRASHED
+    return Failed(case.why_unknown("latency")) if case.latency is None else Scored(case.latency)
+
+
+@metric(better="lower", bounded=False, gated=False, optional=True)
+def tokens(case: Case) -> Outcome:
+    """Input plus output tokens over the case's model calls, each counted once. Skips crashes.
+
+    Embedding calls are left out. Fails, rather than undercounts, if a call has no recorded usage.
+    """
+    if case.error:
+        return CRASHED
+    if case.usage is None:
+        return Failed(case.why_unknown("usage"))
+    return Scored(float(sum(call.input_tokens + call.output_tokens for call in case.usage)))
+
+
+@metric(better="lower", bounded=False, gated=False, settings=("prices",))
+def cost(case: Case, prices: Mapping[str, Price]) -> Outcome:
+    """The case's tokens at the prices per million under `[prices]`. Skips crashes.
+
+    A model's price is found by its name, with or without a release date. Cached tokens are part of
+    the input and cost `cached_input` where that is given. Fails for a model with no price.
+    """
+    if case.error:
+        return CRASHED
+    if case.usage is None:
+        return Failed(case.why_unknown("usage"))
+    amounts = []
+    for call in case.usage:
+        if call.model is None:
+            return Failed(case.why_unknown("model"))
+        price = prices.get(call.model) or prices.get(_RELEASE_DATE.sub("", call.model))
+        if price is None:
+            return Failed(f'no price: add "{call.model}" = {{ input, output }} under [prices]')
+        if call.cached_tokens > call.input_tokens:
+            return Failed("a model call records more cached tokens than input tokens")
+        amounts += [
+            (call.input_tokens - call.cached_tokens) * price.input,
+            call.cached_tokens
+            * (price.input if price.cached_input is None else price.cached_input),
+            call.output_tokens * price.output,
+        ]
+    return Scored(fsum(amounts) / 1e6)
