@@ -65,7 +65,8 @@ _OTHER_MARKS = {
 # A list of resources, then a resource or (where that is left out) a list of scopes.
 _REQUEST = rb"\n[\x80-\xff]{0,4}[\x01-\x7f][\n\x12]"
 _PROTOBUF = re.compile(_REQUEST)
-_FRAMED = re.compile(rb"(?s)(?:\0{4})*[\0-\x08].{3}(?:" + _REQUEST + b"|" + ZSTD_MAGIC + rb'|\{")')
+_PAYLOAD = b"|".join((_REQUEST, re.escape(ZSTD_MAGIC), rb'\{"'))
+_FRAMED = re.compile(rb"(?s)(?:\0{4}){0,64}[\0-\x08].{3}(?:" + _PAYLOAD + b")")
 _BINARY = re.compile(rb"[\x00-\x08\x10-\x1a]")
 _ONE_LINE_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{[^\n]*(?:\}[ \t\r]*\n|\Z)")
 
