@@ -1,0 +1,90 @@
+"""Gold sets, samples, score tables and labels: files of rows, as people keep them."""
+
+import re
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+from spanscore.errors import InputError
+from spanscore.tables.columns import (
+    EXPECTED,
+    LABELS,
+    SAMPLES,
+    Cells,
+    fields_of,
+    plain,
+    spellings,
+)
+from spanscore.tables.numbers import looks_numeric
+from spanscore.tables.reader import Table
+
+Kind = Literal["samples", "scores", "gold", "labels"]
+
+PEEK_BYTES = 8 * 2**20
+PEEK_ROWS = 50
+
+_OTLP = re.compile(rb'\W*resource_?(spans|logs|metrics)"', re.IGNORECASE)
+_METRIC_NAME = re.compile(
+    r"faithful|relevan|correct|recall|precision|ndcg|mrr|sufficiency|ground|similarity|accuracy"
+    r"|hallucinat|toxic|bleu|rouge|f1|score|@\d"
+)
+_OUTPUTS = {"answer", "contexts", "documents", "context_ids", "tool_calls"}
+
+
+def table_kind(path: Path) -> Kind | None:
+    """What a file's first rows say that it is. None for traces, results and anything else."""
+    table, rows = Table(path, errors="replace", peek=PEEK_BYTES), []
+    with suppress(InputError, OSError):  # a fault further down is for the loader to report
+        if path.is_file() and not _starts_as_otlp(path):
+            for _, row in islice(table, PEEK_ROWS):
+                if not table.is_csv and _is_span_or_results(row):
+                    return None
+                rows.append(row)
+    if table.is_csv and path.suffix.lower() in (".csv", ".tsv"):
+        return _kind_of(rows, is_csv=True) or "scores"  # whose loader says what the file lacks
+    if table.is_csv and path.suffix.lower() not in (".txt", ""):  # any prose reads as CSV
+        return None
+    return _kind_of(rows, table.is_csv)
+
+
+def _starts_as_otlp(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return bool(_OTLP.match(stream.read(256)))
+
+
+def _is_span_or_results(row: Cells) -> bool:
+    keys = {plain(key) for key in row}
+    return bool(
+        keys & {"observations", "spans", "parentid", "parentspanid", "parentobservationid"}
+        or {"traceid", "starttime"} <= keys
+        or {"format", "metrics"} <= keys
+    )
+
+
+def _kind_of(rows: list[Cells], is_csv: bool) -> Kind | None:
+    columns = {column for row in rows for column in row}
+    fields, labels = fields_of(columns, SAMPLES).keys(), fields_of(columns, LABELS).keys()
+    if not fields & {"id", "query"}:
+        return "gold" if any(column.startswith("__expected") for column in columns) else None
+    known = spellings(SAMPLES | LABELS)
+    numeric = [
+        plain(column)
+        for column in columns
+        if plain(column) not in known and any(looks_numeric(row.get(column)) for row in rows)
+    ]
+    named_as_metric = any(map(_METRIC_NAME.search, numeric))
+    if "label" in labels and (
+        labels & {"answer_hash", "labelled_by"} or not (numeric or fields & _OUTPUTS)
+    ):
+        return "labels"
+    if fields & _OUTPUTS:
+        can_be_scored = fields & (_OUTPUTS - {"answer"} | EXPECTED.keys() | {"context"})
+        return (
+            "scores"
+            if is_csv and (named_as_metric or (numeric and not can_be_scored))
+            else "samples"
+        )
+    if "query" in fields and not named_as_metric and (fields & EXPECTED.keys() or not numeric):
+        return "gold"
+    return "scores" if numeric or is_csv else None

@@ -1,0 +1,121 @@
+"""The names that people and other tools give to the columns we read."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+log = logging.getLogger(__name__)
+
+Cells = dict[str, Any]
+# Each field's spellings. Where a row has several, the first one wins.
+Names = Mapping[str, str]
+
+KEYS = {
+    "id": "id case_id query_id question_id qid test_id sample_id example_id task_id _id uid case",
+    "query": "query question user_input input query_text question_text user_query instruction "
+    "prompt questions",
+}
+GROUPING = {
+    "tags": "tags tag __metadata:tags[] category categories __metadata:category",
+    "group": "group group_id",
+    "conversation": "conversation conversation_id",
+}
+EXPECTED = {
+    "relevant_docs": "relevant_docs relevant_doc relevant_documents relevant_doc_ids relevant_ids "
+    "reference_context_ids gold_docs gold_doc_ids expected_docs expected_doc_ids qrels",
+    "gold_facts": "gold_facts gold_fact facts reference_contexts ground_truth_contexts",
+    "reference_answers": "reference_answers ground_truths expected_answers gold_answers references",
+    "reference_answer": "reference_answer reference expected_output expected_answer ground_truth "
+    "truth gold_answer golden_answer correct_answer expected_response ground_truth_answer "
+    "expected ideal target",
+    "answerable": "answerable is_answerable",
+    "unanswerable": "unanswerable is_impossible",
+    "expected_tools": "expected_tools expected_tool expected_tool_calls reference_tool_calls",
+    "forbidden_tools": "forbidden_tools forbidden_tool",
+}
+OBSERVED = {
+    "answer": "answer response actual_output generated_answer actual_answer output prediction",
+    "contexts": "contexts retrieved_contexts retrieval_context retrieved_context passages",
+    "documents": "retrieved_docs retrieved_documents documents",
+    "context_ids": "context_ids retrieved_context_ids retrieved_ids retrieved_doc_ids",
+    "tool_calls": "tool_calls tools_called",
+    "latency": "latency latency_s latency_seconds",
+    "latency_ms": "latency_ms",
+    "input_tokens": "input_tokens prompt_tokens",
+    "output_tokens": "output_tokens completion_tokens",
+    "tokens": "tokens total_tokens usage",
+    "model": "model",
+    "error": "error error_message",
+}
+GOLD = KEYS | GROUPING | EXPECTED | {"context": "context"}
+SAMPLES = GOLD | OBSERVED
+LABELS = KEYS | {
+    "label": "label human_label human human_score rating grade",
+    "metric": "metric",
+    "run": "run",
+    "labelled_by": "labelled_by labeled_by annotator",
+    "answer_hash": "answer_hash",
+    "sample": "sample",
+}
+
+
+def plain(name: str) -> str:
+    """One spelling for "Relevant Docs", "relevant-docs" and "relevantDocs"."""
+    return re.sub(r"(?<=[^\W_])[\s_.-]+", "", name.strip().casefold())
+
+
+def spellings(names: Names) -> dict[str, str]:
+    """The field that each plain spelling stands for, in order of preference."""
+    return {plain(name): field for field, known in names.items() for name in known.split()}
+
+
+def fields_of(columns: Iterable[str], names: Names) -> dict[str, str]:
+    """The column that holds each field."""
+    present = {plain(column): column for column in columns}
+    known = reversed(spellings(names).items())
+    return {field: present[name] for name, field in known if name in present}
+
+
+class Renamer:
+    """Gives rows our field names. The work is done once for each set of columns, not per row."""
+
+    def __init__(self, path: Path, names: Names):
+        self.path, self.names = path, names
+        self.shapes: dict[tuple[str, ...], dict[str, str]] = {}
+        self.unread: dict[str, None] = {}
+
+    def rename(self, rows: Iterable[tuple[int, Cells]]) -> Iterator[tuple[int, Cells]]:
+        for line, row in rows:
+            shape = tuple(row)
+            fields = self.shapes.get(shape)
+            if fields is None:
+                fields = self.shapes[shape] = self._resolve(shape, line)
+            yield line, {field: row[column] for field, column in fields.items()}
+
+    def column(self, field: str) -> str | None:
+        """What the file calls a field, in the rows seen so far."""
+        return next((fields[field] for fields in self.shapes.values() if field in fields), None)
+
+    def _resolve(self, columns: tuple[str, ...], line: int) -> dict[str, str]:
+        fields = fields_of(columns, self.names)
+        for column in columns:
+            if column not in fields.values() and column not in self.unread:
+                self.unread[column] = None
+                if meant := misspelt(column, self.names, fields):
+                    log.warning(
+                        f"{self.path}, line {line}: '{column}' is not a known column and is not "
+                        f"read. Did you mean '{meant}'?"
+                    )
+        return fields
+
+
+def misspelt(column: str, names: Names, present: Iterable[str] = ()) -> str | None:
+    """The absent field whose name a column nearly has."""
+    known = spellings(names)
+    nearest = get_close_matches(plain(column), known, n=1, cutoff=0.82)
+    if not nearest or known[nearest[0]] in present:
+        return None
+    return names[known[nearest[0]]].split()[0]
