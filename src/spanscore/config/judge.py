@@ -1,18 +1,54 @@
 """The [judge] and [criteria] tables."""
 
 from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
 
 from spanscore.config.section import Section
+from spanscore.results import Better
+
+Name = Annotated[str, Meta(min_length=1)]
+Field = Literal["query", "answer", "context", "reference", "tool_calls", "history"]
 
 
 class JudgeSettings(Section):
-    model: str
+    model: Name
     base_url: str | None = None
     api_key_env: str | None = None
     cache: Path = Path("judge-cache.jsonl")
-    concurrency: int = 16
+    concurrency: Annotated[int, Meta(ge=1, le=512)] = 16
     offline: bool = False
+    timeout: Annotated[float, Meta(gt=0, le=86_400)] = 120  # seconds for one call
+    temperature: Annotated[float, Meta(ge=0, le=2)] = 0.0
+    max_tokens: Annotated[int, Meta(ge=1)] | None = None
+    parameters: dict[str, Any] = {}  # sent as they are, such as reasoning_effort or seed
+    prompts: Path | None = None  # a folder of files that replace the built-in prompts
+    model_path: Path | None = None  # the embedded judge's model, instead of its hub
+
+    def __post_init__(self) -> None:
+        if self.base_url is not None and not self.base_url.startswith(("http://", "https://")):
+            raise ValueError("base_url must start with http:// or https://")
+        if self.api_key_env is not None and not self.api_key_env.isidentifier():
+            raise ValueError("api_key_env takes the name of an environment variable, not the key")
+        if taken := {"model", "messages", "response_format", "stream"} & set(self.parameters):
+            raise ValueError(f"parameters cannot set {min(taken)}")
 
 
 class Criterion(Section):
-    function: str | None = None
+    """A user's own metric: pass/fail, a rubric, G-Eval, or a Python function."""
+
+    check: Name | None = None
+    rubric: Annotated[tuple[Name, ...], Meta(min_length=2, max_length=10)] | None = None
+    steps: Annotated[tuple[Name, ...], Meta(min_length=1)] | None = None
+    sees: Annotated[tuple[Field, ...], Meta(min_length=1)] = ("query", "answer")
+    function: Name | None = None
+    better: Better | None = None
+    bounded: bool = True
+
+    def __post_init__(self) -> None:
+        is_judged = bool(self.check or self.rubric or self.steps)
+        if is_judged == bool(self.function):
+            raise ValueError("a criterion takes either check, rubric or steps, or a function")
+        if is_judged and not self.bounded:
+            raise ValueError("only a function's score can be unbounded")

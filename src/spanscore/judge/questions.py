@@ -1,0 +1,120 @@
+"""The questions that a judge is asked: what each may see of a case, and what it replies."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+from spanscore.cases.case import Case, ToolCall, Turn
+from spanscore.citations import cited_passages
+from spanscore.judge.replies import AnswerReview, ContextReview, Correctness, Decision
+from spanscore.judge.schemas import FLAG, TEXT, Schema, finding, numbered, one_of, record
+from spanscore.sentences import split_sentences
+
+__all__ = ["AnswerReview", "ContextReview", "Correctness", "Material", "Question"]
+
+Reply = TypeVar("Reply")
+
+
+class Material(Struct, kw_only=True, omit_defaults=True):
+    """All that the judge is shown for one call. None: not shown."""
+
+    history: tuple[Turn, ...] = ()
+    passages: tuple[str, ...] | None = None
+    query: str | None = None
+    references: tuple[str, ...] | None = None  # each is a right answer on its own
+    tool_calls: tuple[ToolCall, ...] | None = None
+    answer: str | None = None
+    sentences: tuple[str, ...] | None = None  # each gets a finding, numbered from 1
+    cites: tuple[tuple[int, ...], ...] = ()  # for each sentence, the passages that it cites
+
+
+@dataclass(frozen=True, eq=False)
+class Question(Generic[Reply]):
+    name: str
+    reply: type[Reply]
+    material: Callable[[Case], Material]
+    schema: Callable[[Material], Schema]
+    instructions: str | None = None  # None: the file prompts/NAME.txt
+    weighted: bool = False  # the reply's score is to be weighted by token probabilities
+
+
+def _answer_in_context(case: Case) -> Material:
+    sentences = tuple(split_sentences(case.answer or ""))
+    documents = case.documents or ()
+    is_split = len(case.passages or ()) == len(documents)
+    return Material(
+        history=case.history,
+        passages=tuple(case.passages or ()),
+        query=case.gold.query,
+        sentences=sentences,
+        cites=tuple(cited_passages(s, documents) if is_split else () for s in sentences),
+    )
+
+
+def _answer_review_schema(material: Material) -> Schema:
+    response = one_of("full", "partial", "off_topic", "declined")
+    definition = finding(len(material.passages or ()) or 1)  # a schema cannot offer no choice
+    sentences = numbered(len(material.sentences or ()), "finding")
+    schema = record(sentences=sentences, reason=TEXT, response=response)
+    return schema | {"$defs": {"finding": definition}}
+
+
+def _answer_and_references(case: Case) -> Material:
+    return Material(
+        history=case.history,
+        query=case.gold.query,
+        references=case.gold.reference_answers,
+        answer=case.answer,
+    )
+
+
+def _context_alone(case: Case) -> Material:
+    # Without the earlier answers, a change to the generator leaves this question cached.
+    history = tuple(Turn(turn.query, None) for turn in case.history)
+    return Material(history=history, passages=tuple(case.passages or ()), query=case.gold.query)
+
+
+def _context_and_references(case: Case) -> Material:
+    material = _context_alone(case)
+    material.sentences = tuple(s for r in case.gold.reference_answers for s in split_sentences(r))
+    return material
+
+
+def _context_review_schema(material: Material) -> Schema:
+    count = len(material.passages or ())
+    fields = {"passages": numbered(count, "use")}
+    definitions = {"use": record(reason=TEXT, useful=FLAG)}
+    if material.sentences:
+        fields["sentences"] = numbered(len(material.sentences), "finding")
+        definitions["finding"] = finding(count)
+    return record(**fields) | {"$defs": definitions}
+
+
+def _trajectory(case: Case) -> Material:
+    return Material(
+        history=case.history,
+        query=case.gold.query,
+        references=case.gold.reference_answers or None,
+        tool_calls=case.tool_calls,
+        answer=case.answer,
+    )
+
+
+def _turn(case: Case) -> Material:
+    return Material(history=case.history, query=case.gold.query, answer=case.answer)
+
+
+_GRADE = record(reason=TEXT, grade=one_of("complete", "omission", "partly", "refusal", "wrong"))
+_ACHIEVED = record(reason=TEXT, verdict=one_of("pass", "partial", "fail"))
+PASS_OR_FAIL = record(reason=TEXT, verdict=one_of("pass", "fail"))
+
+ANSWER_REVIEW = Question("answer_review", AnswerReview, _answer_in_context, _answer_review_schema)
+CORRECTNESS = Question("correctness", Correctness, _answer_and_references, lambda _: _GRADE)
+CONTEXT_REVIEW = Question(
+    "context_review", ContextReview, _context_and_references, _context_review_schema
+)
+CONTEXT_USE = Question("context_use", ContextReview, _context_alone, _context_review_schema)
+GOAL = Question("goal_completion", Decision, _trajectory, lambda _: _ACHIEVED)
+CONSISTENCY = Question("consistency", Decision, _turn, lambda _: PASS_OR_FAIL)

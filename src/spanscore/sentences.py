@@ -1,0 +1,80 @@
+"""Text as numbered claims. Cache keys depend on the result, so sentencex is pinned exactly."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+import sentencex
+
+# [2], [doc-id], 【2】 or a Markdown link; the group is what stands between the brackets.
+CITATION = re.compile(
+    r"[\[【［]{1,2}([^\[\]【】［］\n]{1,200})[\]】］]{1,2}(?:\([^()\s]{1,500}\))?"
+)
+
+_CITATIONS = re.compile(rf"(?:{CITATION.pattern}[ ,;]*){{1,50}}")
+_CLOSING_CITATIONS = re.compile(rf"(?<=[.!?。！？]) *(?:{CITATION.pattern} *){{1,50}}$")
+_ITEM = re.compile(r"(?:[-*+•–]|\(?(?:\d{1,2}|[a-z])[.)]|#{1,6}|>)\s+|\d{1,2}、|[•・]")
+_FENCE = re.compile(r"^[ \t]*(```.*?^[ \t]*```)", re.DOTALL | re.MULTILINE)
+_WORD = re.compile(r"[^\W_]")
+_WRAP_WIDTH = 60
+
+
+def split_sentences(text: str) -> list[str]:
+    """The sentences of a text in any script, each with its citations.
+
+    A list item, a heading, a table row and a block of code each stand alone, with or without
+    punctuation. List markers are dropped.
+    """
+    text = text.encode(errors="replace").decode()
+    sentences: list[str] = []
+    for index, part in enumerate(_FENCE.split(text) if "```" in text else [text]):
+        pieces = [part] if index % 2 else [s for line in _lines(part) for s in _split(line)]
+        for piece in pieces:
+            if _WORD.search(without_citations(piece)):
+                sentences.append(piece)
+            elif sentences and CITATION.search(piece):
+                sentences[-1] += f" {piece}"
+    return sentences or ([text.strip()] if text.strip() else [])
+
+
+def without_citations(text: str) -> str:
+    return CITATION.sub("", text)
+
+
+def _lines(text: str) -> Iterator[str]:
+    """Lines, with those that were only wrapped put together again."""
+    held: list[str] = []
+    for line in map(str.strip, text.splitlines()):
+        marker = _ITEM.match(line)
+        if held and (marker or not _continues(held[-1], line)):
+            yield " ".join(held)
+            held = []
+        if line:
+            held.append(line[marker.end() :] if marker else line)
+    if held:
+        yield " ".join(held)
+
+
+def _continues(before: str, line: str) -> bool:
+    if not line or not before:
+        return False
+    is_full = len(before) >= _WRAP_WIDTH and before[-1].isalnum()
+    return is_full or before.endswith(",") or (line[0].islower() and " " in before)
+
+
+def _split(line: str) -> list[str]:
+    # Blanked, a citation after a full stop counts as space, which stays with the sentence before.
+    blanked = _CITATIONS.sub(lambda marks: " " * len(marks[0]), line)
+    bounds = sentencex.get_sentence_boundaries("en", blanked)
+    starts = [0]
+    for bound in bounds[1:]:
+        if text := bound["text"].lstrip():
+            starts.append(bound["end_index"] - len(text))
+    sentences = [line[start:end].strip() for start, end in pairwise([*starts, len(line)])]
+    cites_first = bool(CITATION.match(line)) and not _CLOSING_CITATIONS.search(line)
+    for index, (sentence, following) in enumerate(pairwise(sentences.copy())):
+        opens_next = cites_first or (following[:1].islower() and sentence[:1].isupper())
+        if opens_next and (marks := _CLOSING_CITATIONS.search(sentences[index])):
+            sentences[index] = sentences[index][: marks.start()]
+            sentences[index + 1] = f"{marks[0].strip()} {following}"
+    return sentences
