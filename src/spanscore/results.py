@@ -12,6 +12,16 @@ FORMAT = 1
 Better = Literal["higher", "lower"]
 
 
+class PassRate(Struct):
+    """pass^k: the chance that k trials of a case all get the best score."""
+
+    k: int
+    mean: float
+    low: float
+    high: float
+    cases: int
+
+
 class Summary(Struct, omit_defaults=True):
     """One metric over a run. The mean and its 95% interval are None when no case was scored."""
 
@@ -26,6 +36,12 @@ class Summary(Struct, omit_defaults=True):
     bounded: bool = True  # lies in 0-1
     gated: bool = False  # gates by default, where gate.toml has no thresholds
     judged: bool = False
+    pass_k: tuple[PassRate, ...] = ()  # with repeated trials
+
+    @property
+    def best(self) -> float:
+        """The best score of a bounded metric."""
+        return 0.0 if self.better == "lower" else 1.0
 
 
 class CaseResult(Record):
@@ -44,6 +60,10 @@ class CaseResult(Record):
     trials: dict[str, list[float | None]] = {}
     findings: dict[str, Scored] = {}  # by metric: the reasons and verdicts behind a score
     evidence: Case | None = None
+
+    def flips(self, metric: str, best: float) -> bool:
+        """Whether some of its trials get the best score and others do not."""
+        return len({v == best for v in self.trials.get(metric, ()) if v is not None}) == 2
 
 
 class JudgeInfo(Record):

@@ -1,0 +1,81 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Exit, Option
+
+from spanscore.cli import options
+
+
+def score(
+    paths: Annotated[
+        list[Path] | None,
+        Argument(
+            metavar="PATH...",
+            help="Traces (files, folders, or - for standard input), samples, score tables or"
+            " results. Default: the baseline and candidate in gate.toml.",
+        ),
+    ] = None,
+    gold: options.GoldOption = None,
+    config: options.ConfigOption = None,
+    metrics: options.MetricsOption = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="PATH", help="The results file or folder. Default: ./results-NAME.json."),
+    ] = None,
+    as_json: options.JsonOption = False,
+    by: Annotated[Literal["tag"] | None, Option(help="Break the results down.")] = None,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Also write a report.")] = None,
+    csv: Annotated[Path | None, Option(metavar="FILE", help="Also write a row per case.")] = None,
+    no_text: Annotated[
+        bool, Option("--no-text", help="Keep questions, answers and passages out of all output.")
+    ] = False,
+    merge: options.MergeOption = False,
+    sample: Annotated[
+        int | None, Option(min=1, metavar="N", help="Score only N cases, chosen at random.")
+    ] = None,
+    judge: options.JudgeOption = None,
+    offline: options.OfflineOption = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Count the judge's calls, tokens and cost, and stop.")
+    ] = False,
+) -> None:
+    """Score runs against a gold set, with an interval on every number."""
+    from spanscore.config import load_config
+    from spanscore.report.console import console, safe
+    from spanscore.report.scores import show_scored
+    from spanscore.results_file import encode_results, without_text
+    from spanscore.runs import configured_runs, load_results, load_runs
+    from spanscore.saving import save_results
+
+    settings = load_config(
+        config, gold=gold, metrics=metrics, merge=merge, sample=sample, judge=judge, offline=offline
+    )
+    paths = paths or configured_runs(settings)
+    if dry_run:
+        from spanscore.measuring import estimate_bill
+        from spanscore.report.judge import show_estimate
+
+        bill = estimate_bill(load_runs(paths, settings), settings)
+        options.print_json(bill) if as_json else show_estimate(console(), bill)
+        return
+
+    runs = load_results(paths, settings)
+    if no_text:
+        runs = [without_text(results) for results in runs]
+    written = save_results(runs, out, paths, settings)
+    if csv:
+        from spanscore.report.rows import write_csv
+
+        write_csv(csv, runs)
+    if html:
+        from spanscore.report.html import write_report
+
+        write_report(html, runs, settings)
+    if as_json:
+        options.print_json(encode_results(runs))
+    else:
+        show_scored(console(), runs, settings, by)
+    if files := [str(path) for path in (*written, csv, html) if path]:
+        console(stderr=True).print(safe(f"Wrote {', '.join(files)}."), style="dim", soft_wrap=True)
+    if any(results.judge and results.judge.missing_calls for results in runs):
+        raise Exit(3)

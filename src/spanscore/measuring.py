@@ -1,0 +1,119 @@
+"""Applying metrics to cases, with one round of questions to the judge."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from functools import partial
+from math import isfinite
+from typing import TYPE_CHECKING, Any
+
+from spanscore.cases.case import Case, Run
+from spanscore.config import Config
+from spanscore.errors import InputError
+from spanscore.metrics import choose_metrics
+from spanscore.metrics.registry import Ask, Metric
+from spanscore.outcomes import Failed, Outcome, Scored
+from spanscore.progress import progress
+
+if TYPE_CHECKING:
+    from spanscore.judge import Judge
+    from spanscore.judge.questions import Question
+
+log = logging.getLogger(__name__)
+
+NEEDS_JUDGE = "it needs a judge: add a [judge] table to gate.toml, or pass --judge local"
+
+
+def open_judge(config: Config) -> Judge | None:
+    if config.judge is None:
+        return None
+    from spanscore.judge import Judge
+
+    return Judge(config)
+
+
+def measurable_metrics(run: Run, config: Config, judge: Judge | None) -> list[Metric]:
+    """The chosen metrics, less the default ones that this judge, or no judge, cannot measure."""
+    metrics, beyond = [], []
+    for metric in choose_metrics(run, config):
+        obstacle = metric.judged and (judge.cannot(metric.name) if judge else NEEDS_JUDGE)
+        if not obstacle:
+            metrics.append(metric)
+        elif config.metrics:
+            log.warning("%s is not measured: %s.", metric.name, obstacle.rstrip("."))
+        elif judge:
+            beyond.append(metric.name)
+    if beyond:
+        log.info("This judge cannot measure %s.", ", ".join(beyond))
+    return metrics
+
+
+def questions_of(run: Run, config: Config) -> list[tuple[Question[Any], Case]]:
+    """What scoring `run` would ask the judge."""
+    judge = open_judge(config)
+    metrics = measurable_metrics(run, config, judge)
+    columns = _first_pass(run.cases, metrics, judge)
+    return [(ask.question, run.cases[row]) for _, row, ask in _pending(columns)]
+
+
+def estimate_bill(runs: Sequence[Run], config: Config) -> Any:
+    """The calls, tokens and money that scoring `runs` would spend."""
+    judge = open_judge(config)
+    if judge is None:
+        raise InputError("--dry-run counts a judge's calls, and no [judge] is set in gate.toml.")
+    return judge.estimate([ask for run in runs for ask in questions_of(run, config)])
+
+
+def measure(
+    cases: Sequence[Case], metrics: Sequence[Metric], judge: Judge | None
+) -> list[list[Outcome]]:
+    """For each metric, its outcome on each case."""
+    columns = _first_pass(cases, metrics, judge)
+    if judge and (pending := _pending(columns)):
+        replies = judge.answer([(ask.question, cases[row]) for _, row, ask in pending])
+        for (column, row, ask), reply in zip(pending, replies, strict=True):
+            column[row] = reply if isinstance(reply, Failed) else ask.read(reply)
+    return [_checked(*pair, cases) for pair in zip(metrics, columns, strict=True)]
+
+
+def uses_judge(metric: Metric, judge: Judge | None) -> bool:
+    return bool(judge and metric.asks and not judge.cannot(metric.name))
+
+
+def _first_pass(
+    cases: Sequence[Case], metrics: Sequence[Metric], judge: Judge | None
+) -> list[list[Any]]:
+    columns = []
+    with progress("Scoring", len(metrics)) as advance:
+        for metric in metrics:
+            column = list(map(partial(metric.measure, **metric.parameters), cases))
+            if metric.asks and not uses_judge(metric, judge):
+                column = [_unjudged(outcome) for outcome in column]
+            columns.append(column)
+            advance(1)
+    return columns
+
+
+def _unjudged(outcome: Outcome | Ask[Any]) -> Outcome:
+    return outcome.without_judge or Failed(NEEDS_JUDGE) if isinstance(outcome, Ask) else outcome
+
+
+def _pending(columns: list[list[Any]]) -> list[tuple[list[Any], int, Ask[Any]]]:
+    return [(c, row, ask) for c in columns for row, ask in enumerate(c) if type(ask) is Ask]
+
+
+def _checked(metric: Metric, column: list[Outcome], cases: Sequence[Case]) -> list[Outcome]:
+    """The outcomes, less any score that could only mislead."""
+    for row, outcome in enumerate(column):
+        if type(outcome) is Scored and not (
+            0 <= outcome.value <= 1 or (not metric.bounded and isfinite(outcome.value))
+        ):
+            column[row] = Failed(f"the score {outcome.value} is out of range")
+    # Where only the crashes could be scored, their zeros would pass for the run's mean.
+    pairs = list(zip(column, cases, strict=True))
+    if metric.name != "error_rate" and not any(type(o) is Scored and not c.error for o, c in pairs):
+        failure = next((o for o, c in pairs if type(o) is Failed and c.found and not c.error), None)
+        if failure is not None:
+            return [failure if type(outcome) is Scored else outcome for outcome in column]
+    return column

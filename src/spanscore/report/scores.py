@@ -1,0 +1,168 @@
+"""Runs in the terminal: never a mean without its interval and its counts."""
+
+from collections.abc import Mapping, Sequence
+
+from rich.console import Console
+from rich.text import Text
+
+from spanscore.compare import compare
+from spanscore.config import Config
+from spanscore.report.causes import show_causes
+from spanscore.report.console import excerpt, safe, table
+from spanscore.report.numbers import count, interval
+from spanscore.results import Results, Summary
+from spanscore.summary import split_by_tag
+
+
+def show_scored(
+    console: Console, runs: list[Results], config: Config, by: str | None = None
+) -> None:
+    """All that `score` says: the runs, who judged them, and why their cases failed."""
+    show_runs(console, runs, by)
+    if judged := [results for results in runs if results.judge]:
+        from spanscore.calibration import judge_line
+
+        for line in dict.fromkeys(judge_line(results, config) for results in judged):
+            console.print(safe(line or ""))
+    show_causes(console, runs)
+
+
+def show_runs(console: Console, runs: Sequence[Results], by: str | None = None) -> None:
+    """The runs side by side, then each one's paired differences from the first."""
+    _show_means(console, runs)
+    _show_remarks(console, runs)
+    for candidate in runs[1:]:
+        _show_differences(console, runs[0], candidate)
+    for results in runs:
+        _show_trials(console, results)
+    if by:
+        _show_tags(console, [split_by_tag(results) for results in runs])
+
+
+def _show_tags(console: Console, runs: Sequence[Mapping[str, Results]]) -> None:
+    for tag in sorted({tag for run in runs for tag in run}):
+        parts = [run[tag] for run in runs if tag in run]
+        console.print(f"\ntag {excerpt(tag)}: {count(len(parts[0].cases), 'case')}", style="bold")
+        _show_means(console, parts)
+        for candidate in parts[1:]:
+            _show_differences(console, parts[0], candidate)
+
+
+def _show_means(console: Console, runs: Sequence[Results]) -> None:
+    labels = {
+        n: _label(n, s) for run in runs for n, s in run.metrics.items() if s.scored or s.failed
+    }
+    if len(runs) == 1:
+        heading = f"{excerpt(runs[0].run, 20)}: mean [95% interval]"
+        grid = table("metric", heading, "scored", "skipped", "failed")
+        for name, label in labels.items():
+            s = runs[0].metrics[name]
+            failed = Text(str(s.failed), "red" if s.failed else "")
+            grid.add_row(label, _mean(s), str(s.scored), str(s.skipped), failed)
+        console.print(grid)
+        return
+    for shelf in _shelves(runs, labels, console.width):
+        grid = table("metric", *(h for run in shelf for h in (excerpt(run.run, 20), "n")))
+        for name, label in labels.items():
+            grid.add_row(label, *(cell for run in shelf for cell in _cells(run.metrics.get(name))))
+        console.print(grid)
+    console.print("mean [95% interval]; n is scored/skipped/failed", style="dim")
+
+
+def _shelves(runs: Sequence[Results], labels: Mapping[str, str], width: int) -> list[list[Results]]:
+    """As many runs to a table as fit the terminal."""
+    shelves: list[list[Results]] = []
+    room = 0
+    for run in runs:
+        columns = zip(*(_cells(run.metrics.get(name)) for name in labels), strict=True)
+        needed = sum(max(map(len, column)) + 2 for column in columns)
+        if not shelves or needed > room:
+            shelves.append([])
+            room = width - max(map(len, labels.values()), default=0)
+        shelves[-1].append(run)
+        room -= needed
+    return shelves
+
+
+def _cells(summary: Summary | None) -> tuple[Text, Text]:
+    if summary is None:
+        return Text("not measured"), Text()
+    counts = f"{summary.scored}/{summary.skipped}/{summary.failed}"
+    return Text(_mean(summary)), Text(counts, "red" if summary.failed else "dim")
+
+
+def _mean(summary: Summary) -> str:
+    return interval(summary.mean, summary.low, summary.high)
+
+
+def _label(name: str, summary: Summary) -> str:
+    return excerpt(name, 40) + (" ↓" if summary.better == "lower" else "")
+
+
+def _show_remarks(console: Console, runs: Sequence[Results]) -> None:
+    saturated, idle = [], []
+    for name, first in runs[0].metrics.items():
+        summaries = [run.metrics[name] for run in runs if name in run.metrics]
+        if not any(summary.scored or summary.failed for summary in summaries):
+            idle.append(name)
+        elif first.bounded and first.better and all(s.mean == s.best for s in summaries):
+            saturated.append(name)
+    if any(summary.better == "lower" for summary in runs[0].metrics.values()):
+        console.print("↓ lower is better", style="dim")
+    if saturated:
+        names = safe(", ".join(saturated))
+        console.print(f"Saturated, so these cases cannot show a gain: {names}.", style="dim")
+    if idle:
+        console.print(f"Applies to no case: {safe(', '.join(idle))}.", style="dim")
+
+
+def _show_differences(console: Console, baseline: Results, candidate: Results) -> None:
+    comparison = compare(baseline, candidate)
+    heading = f"{excerpt(candidate.run, 14)} - {excerpt(baseline.run, 14)}, paired"
+    grid = table("metric", heading, "wins", "ties", "losses", "")
+    for name, d in comparison.metrics.items():
+        if not d.pairs:
+            continue
+        summary = baseline.metrics[name]
+        grid.add_row(
+            _label(name, summary),
+            interval(d.delta, d.low, d.high, signed=True),
+            *map(str, (d.wins, d.ties, d.losses)),
+            _reading(d.low, d.high, summary),
+        )
+    console.print()
+    console.print(grid)
+
+
+def _reading(low: float | None, high: float | None, summary: Summary) -> Text:
+    if low is None or high is None or low <= 0 <= high:
+        return Text()
+    if summary.better is None:
+        return Text("higher" if low > 0 else "lower")
+    improved = (low > 0) == (summary.better == "higher")
+    return Text("better", "green") if improved else Text("worse", "red")
+
+
+def _show_trials(console: Console, results: Results) -> None:
+    repeated = {name: summary for name, summary in results.metrics.items() if summary.pass_k}
+    if not repeated:
+        return
+    console.print(f"\n{excerpt(results.run)}: repeated trials", style="bold")
+    console.print("pass^k is the chance that k trials all get the best score.", style="dim")
+    grid = table("metric", "", "mean [95% interval]", "cases", left=2)
+    remarks = []
+    for name, summary in repeated.items():
+        flipping = [case.id for case in results.cases if case.flips(name, summary.best)]
+        if not flipping:
+            continue
+        for rate in summary.pass_k:
+            label = _label(name, summary) if rate.k == 1 else ""
+            estimate = interval(rate.mean, rate.low, rate.high)
+            grid.add_row(label, f"pass^{rate.k}", estimate, str(rate.cases))
+        flips = (
+            f"{excerpt(name)} flips on {count(len(flipping), 'case')}: {', '.join(flipping[:40])}"
+        )
+        remarks.append(excerpt(flips, console.width))
+    if remarks:
+        console.print(grid)
+    console.print("\n".join(remarks) or "No case flips between trials.")

@@ -1,0 +1,160 @@
+"""Results as JSON: the same bytes for the same run, a line per case, each passage once."""
+
+import hashlib
+import re
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+import msgspec
+from msgspec import Raw, Struct, structs
+
+from spanscore.cases.case import Case, Document, ExpectedTool, GoldRow, ToolCall
+from spanscore.errors import InputError
+from spanscore.outcomes import Scored, Verdict
+from spanscore.results import FORMAT, CaseResult, Results
+
+_OPENING = re.compile(rb'\s*\[?\s*\{\s*"(format|run|metrics|cases|context_source)"\s*:')
+_encode = msgspec.json.Encoder().encode
+
+
+class _Stored(Results, kw_only=True):
+    passages: dict[str, str] = {}  # in the file, a document's `text` is its key here
+
+
+class _Header(Struct):
+    format: int
+    cases: Raw
+
+
+def encode_results(runs: Sequence[Results]) -> bytes:
+    """One run as an object, or several as a list."""
+    documents = [_encode_run(results) for results in runs]
+    return (documents[0] if len(runs) == 1 else b"[" + b",\n".join(documents) + b"]") + b"\n"
+
+
+def read_results(path: Path) -> list[Results] | None:
+    """The runs in a results file, or None for any other kind of file."""
+    with path.open("rb") as stream:
+        opening = _OPENING.match(stream.read(200).removeprefix(b"\xef\xbb\xbf"))
+    if not opening:
+        return None
+    content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+    try:
+        headers = msgspec.json.decode(content, type=_Header | list[_Header])
+    except (ValueError, RecursionError) as error:
+        if opening[1] != b"format" or b'"metrics"' not in content[:1000]:
+            return None
+        raise _damaged(path, error) from error
+    for header in headers if isinstance(headers, list) else [headers]:
+        if header.format != FORMAT:
+            advice = f"this spanscore reads format {FORMAT}. Upgrade it, or score the run again."
+            raise InputError(f"has results format {header.format}, and {advice}", path)
+    try:
+        stored = msgspec.json.decode(content, type=_Stored | list[_Stored])
+        return [_restored(run) for run in (stored if isinstance(stored, list) else [stored])]
+    except (ValueError, KeyError, RecursionError) as error:
+        raise _damaged(path, error) from error
+
+
+def without_text(results: Results) -> Results:
+    """The same run with no question, answer, passage, argument or judge's reason in it."""
+    return structs.replace(results, cases=[_without_text(case) for case in results.cases])
+
+
+def _damaged(path: Path, error: Exception) -> InputError:
+    return InputError(f"is a damaged results file ({error}). Score the run again.", path)
+
+
+def _encode_run(results: Results) -> bytes:
+    passages: dict[str, str] = {}
+
+    @cache
+    def filed(passage: str) -> str:
+        key = hashlib.sha256(passage.encode(errors="replace")).hexdigest()[:16]
+        passages[key] = passage
+        return key
+
+    cases = [_with_passages(case, filed) for case in results.cases]
+    # A case's scores and its evidence get a line each, so that a diff shows which one changed.
+    lines = [_encode(case).replace(b',"evidence":{', b',\n   "evidence":{', 1) for case in cases]
+    fields = {
+        name: _encode(value) for name, value in structs.asdict(results).items() if name != "cases"
+    }
+    fields["metrics"] = _object({name: _encode(s) for name, s in results.metrics.items()}, b"  ")
+    fields["cases"] = b"[\n  " + b",\n  ".join(lines) + b"]"
+    fields["passages"] = _object({key: _encode(passages[key]) for key in sorted(passages)}, b"  ")
+    return _object(fields, b" ")
+
+
+def _object(members: dict[str, bytes], indent: bytes) -> bytes:
+    lines = (b"\n%b%b: %b" % (indent, _encode(key), value) for key, value in members.items())
+    return b"{" + b",".join(lines) + b"}"
+
+
+def _restored(stored: _Stored) -> Results:
+    fields = structs.asdict(stored)
+    lookup = fields.pop("passages").__getitem__
+    fields["cases"] = [_with_passages(case, lookup) for case in stored.cases]
+    if len({case.id for case in stored.cases}) < len(stored.cases):
+        raise ValueError("a case id occurs twice")
+    return Results(**fields)
+
+
+def _with_passages(result: CaseResult, convert: Callable[[str], str | None]) -> CaseResult:
+    case = result.evidence
+    if case is None:
+        return result
+
+    def converted(documents: tuple[Document, ...] | None) -> tuple[Document, ...] | None:
+        return documents and tuple(Document(d.id, d.text and convert(d.text)) for d in documents)
+
+    documents = converted(case.documents)
+    candidates = documents if case.candidates == case.documents else converted(case.candidates)
+    evidence = structs.replace(case, documents=documents, candidates=candidates)
+    return structs.replace(result, evidence=evidence)
+
+
+def _without_text(result: CaseResult) -> CaseResult:
+    """Keeps ids, names and numbers. Each field is listed, so that a new one cannot leak."""
+    result = _with_passages(result, lambda _: None)
+    return structs.replace(
+        result,
+        # A reason keeps what it quotes below its first line.
+        skipped={name: reason.partition("\n")[0] for name, reason in result.skipped.items()},
+        failed={name: reason.partition("\n")[0] for name, reason in result.failed.items()},
+        findings={
+            name: Scored(s.value, "", tuple(Verdict(v.holds, None, v.passage) for v in s.verdicts))
+            for name, s in result.findings.items()
+        },
+        evidence=result.evidence and _case_without_text(result.evidence),
+    )
+
+
+def _case_without_text(case: Case) -> Case:
+    gold, tools, calls = case.gold, case.gold.expected_tools, case.tool_calls
+    return Case(
+        GoldRow(
+            gold.id,
+            query="",
+            relevant_docs=gold.relevant_docs,
+            answerable=gold.answerable,
+            expected_tools=tools and tuple(ExpectedTool(tool.name) for tool in tools),
+            forbidden_tools=gold.forbidden_tools,
+            tags=gold.tags,
+            group=gold.group,
+            conversation=gold.conversation,
+        ),
+        found=case.found,
+        documents=case.documents,
+        candidates=case.candidates,
+        tool_calls=calls and tuple(ToolCall(c.name, None, None, c.failed, c.batch) for c in calls),
+        usage=case.usage,
+        model_calls=case.model_calls,
+        model=case.model,
+        latency=case.latency,
+        error=case.error,
+        recorded_scores=case.recorded_scores,
+        trace_id=case.trace_id,
+        span_id=case.span_id,
+    )

@@ -1,0 +1,194 @@
+"""A run's cases to its results."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from math import fsum
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from spanscore.cases.case import Case, GoldRow, Run
+from spanscore.config import Config
+from spanscore.diagnose import diagnose
+from spanscore.errors import InputError
+from spanscore.measuring import measurable_metrics, measure, open_judge, uses_judge
+from spanscore.metrics import ALWAYS_MEASURED
+from spanscore.metrics.registry import Metric
+from spanscore.outcomes import Failed, Outcome, Scored, Skipped
+from spanscore.results import CaseResult, Results, Summary
+from spanscore.summary import summarise
+from spanscore.text import fingerprint
+
+if TYPE_CHECKING:
+    from spanscore.judge import Judge
+
+log = logging.getLogger(__name__)
+
+_canonical_json = msgspec.json.Encoder(order="deterministic").encode
+
+
+def score_run(run: Run, config: Config) -> Results:
+    judge = open_judge(config)
+    metrics = measurable_metrics(run, config, judge)
+    if any("@" in metric.name or metric.name == "mrr" for metric in metrics):
+        _check_document_ids(run)
+    measured = zip(metrics, measure(run.cases, metrics, judge), strict=True)
+    columns = {m.name: column for m, column in measured if _is_reported(m, column, config)}
+
+    trials: dict[str, list[CaseResult]] = {}
+    names = list(columns)
+    for case, *outcomes in zip(run.cases, *columns.values(), strict=True):
+        trials.setdefault(case.gold.id, []).append(_trial(case, names, outcomes))
+    cases = [tried[0] if len(tried) == 1 else _averaged(tried) for tried in trials.values()]
+
+    described = {
+        m.name: describe(m, _signature(m, judge), judge) for m in metrics if m.name in columns
+    }
+    judged = judge and any(summary.judged for summary in described.values())
+    results = Results(
+        run=run.name,
+        metrics=summarise(cases, described),
+        judge=judge.info() if judge and judged else None,
+        context_source=run.context_source,
+        cases=cases,
+    )
+    _warn_of_failures(results)
+    return results
+
+
+def describe(metric: Metric, signature: str | None = None, judge: Judge | None = None) -> Summary:
+    """A metric's summary before any case is counted."""
+    return Summary(
+        *(None, None, None, 0, 0, 0),
+        signature=signature,
+        better=metric.better,
+        bounded=metric.bounded,
+        gated=metric.gated,
+        judged=uses_judge(metric, judge),
+    )
+
+
+def gold_hash(row: GoldRow) -> str:
+    """Changes with whatever in the row decides a score. Tags and groups are free to change."""
+    deciding = (
+        row.query,
+        {name: float(grade) for name, grade in row.relevant_docs.items()},
+        sorted(row.gold_facts),
+        row.reference_answers,
+        row.answerable,
+        row.expected_tools,
+        sorted(row.forbidden_tools),
+    )
+    return _digest(deciding)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(_canonical_json(value)).hexdigest()[:12]
+
+
+def _signature(metric: Metric, judge: Judge | None) -> str:
+    parts = [f"v{metric.version}"]
+    for name, value in sorted(metric.parameters.items()):
+        if value:
+            parts.append(f"{name}={value if isinstance(value, int) else _digest(value)}")
+    if judge and uses_judge(metric, judge):
+        parts += map(judge.signature, metric.asks)
+    return " ".join(parts)
+
+
+def _is_reported(metric: Metric, column: list[Outcome], config: Config) -> bool:
+    """A metric that nobody named is left out of a run that it has nothing to say about."""
+    if config.metrics or metric.name in (*ALWAYS_MEASURED, *(config.thresholds or ())):
+        return True
+    kinds = set(map(type, column))
+    return Scored in kinds or (Failed in kinds and not metric.optional)
+
+
+def _trial(case: Case, names: Sequence[str], outcomes: Sequence[Outcome]) -> CaseResult:
+    gold = case.gold
+    result = CaseResult(
+        id=gold.id,
+        scores={},
+        gold_hash=gold_hash(gold),
+        answer_hash=None if case.answer is None else fingerprint(case.answer),
+        group=gold.group or gold.conversation,
+        tags=gold.tags,
+        evidence=case,
+    )
+    scores = result.scores
+    for name, outcome in zip(names, outcomes, strict=True):
+        if isinstance(outcome, Scored):
+            scores[name] = float(outcome.value)
+            if outcome.reason or outcome.verdicts:
+                result.findings[name] = outcome
+        else:
+            scores[name] = None
+            (result.skipped if isinstance(outcome, Skipped) else result.failed)[name] = (
+                outcome.reason
+            )
+    result.cause = diagnose(case, scores)
+    return result
+
+
+def _averaged(trials: list[CaseResult]) -> CaseResult:
+    """Repeats of one case as one result, shown through a trial that went wrong if any did."""
+    trials = sorted(trials, key=lambda t: (t.cause is None, t.answer_hash or "", repr(t.scores)))
+    result = msgspec.structs.replace(trials[0], scores={}, skipped={}, failed={}, trials={})
+    for name in trials[0].scores:
+        result.trials[name] = [trial.scores[name] for trial in trials]
+        values = [value for value in result.trials[name] if value is not None]
+        result.scores[name] = fsum(values) / len(values) if values else None
+        if values:
+            continue
+        if failure := next((t.failed[name] for t in trials if name in t.failed), None):
+            result.failed[name] = failure
+        else:
+            result.skipped[name] = trials[0].skipped[name]
+    return result
+
+
+def _check_document_ids(run: Run) -> None:
+    """Two naming schemes that never meet would give a table of plausible zeros."""
+    wanted = dict.fromkeys(name for case in run.cases for name in case.gold.relevant_docs)
+    found: dict[str, None] = {}
+    for case in run.cases:
+        for document in (*(case.documents or ()), *(case.candidates or ())):
+            if document.id in wanted:
+                return
+            if document.id is not None and case.gold.relevant_docs:
+                found[document.id] = None
+    if wanted and found:
+        raise InputError(
+            f"no document id in run '{run.name}' is one of the gold set's.\n"
+            f"  The run has:      {_examples(found)}\n"
+            f"  The gold set has: {_examples(wanted)}\n"
+            "Use the same ids in both, or name the field that holds the corpus id as document_id"
+            " under [attributes] in gate.toml."
+        )
+
+
+def _examples(names: Iterable[str]) -> str:
+    return ", ".join(repr(name[:60]) for name in islice(names, 4))
+
+
+def _warn_of_failures(results: Results) -> None:
+    """One warning for each reason, however many cases and metrics it touches."""
+    touched: dict[str, tuple[dict[str, None], dict[str, None]]] = {}
+    for case in results.cases:
+        for name, reason in case.failed.items():
+            if results.metrics[name].scored or name not in ALWAYS_MEASURED:
+                names, ids = touched.setdefault(reason.partition("\n")[0], ({}, {}))
+                names[name] = ids[case.id] = None
+    sizes = Counter({reason: len(ids) for reason, (_, ids) in touched.items()})
+    for reason, size in sizes.most_common(6):
+        names, ids = touched[reason]
+        which = ", ".join(islice(ids, 3)) + (", ..." if size > 3 else "")
+        log.warning(
+            "%s: %s could not be measured on %d of %d cases (%s): %s.",
+            *(results.run, ", ".join(names), size, len(results.cases), which, reason.rstrip(".")),
+        )
