@@ -25,7 +25,7 @@ def trace_files(path: Path) -> list[Path]:
         if path != streams.STDIN and not path.exists():
             raise InputError("no such file or folder.", path)
         return [path]
-    found = {file: _identify(file) for file in _files_under(path, set())}
+    found = {file: _identify(file) for file in files_under(path)}
     traces = [file for file, kind in found.items() if isinstance(kind, Container)]
     others = [
         f"{file.relative_to(path)}{f' ({kind.name})' if kind else ''}"
@@ -45,8 +45,9 @@ def trace_files(path: Path) -> list[Path]:
     return traces
 
 
-def _files_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
+def files_under(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
     """In name order, without hidden entries, and following each link once."""
+    seen = set() if seen is None else seen
     seen.add(folder.resolve())
     try:
         entries = sorted(e for e in folder.iterdir() if not e.name.startswith("."))
@@ -57,7 +58,7 @@ def _files_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
             if not streams.is_stream(entry):
                 yield entry
         elif entry.resolve() not in seen:
-            yield from _files_under(entry, seen)
+            yield from files_under(entry, seen)
 
 
 def _identify(path: Path) -> Container | Foreign | None:

@@ -97,7 +97,7 @@ class _ResourceBatch(_Message, frozen=True):
 
 
 class _Request(_Message, frozen=True, forbid_unknown_fields=True):
-    """Any other field sends the record down the slow path, where `_tidy` sees to it."""
+    """Any other field sends the record down the slow path, where `tidy` sees to it."""
 
     resource_spans: tuple[_ResourceBatch, ...] = ()
     resource_logs: tuple[_ResourceBatch, ...] = ()
@@ -111,7 +111,7 @@ _UNDERSCORED = re.compile(r"_([a-z])")
 
 
 def read_otlp_json(record: bytes) -> Iterator[Span | Event]:
-    request = decode(record, _DECODER, _tidy)
+    request = decode(record, _DECODER, tidy)
     for batch in request.resource_spans + request.batches + request.resource_logs:
         resource = _attributes(batch.resource.attributes)
         for scoped in batch.scope_spans + batch.instrumentation_library_spans + batch.scope_logs:
@@ -143,7 +143,7 @@ def read_otlp_json(record: bytes) -> Iterator[Span | Event]:
                 )
 
 
-def _tidy(message: dict[str, Any]) -> Any:
+def tidy(message: dict[str, Any]) -> Any:
     """Allows what protobuf's JSON does (nulls, underscores, unknown fields), and envelopes."""
     fields = {
         _UNDERSCORED.sub(lambda m: m[1].upper(), key) if "_" in key else key: value

@@ -1,0 +1,73 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+from spanscore.cli import options
+
+
+def run(
+    command: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[-- COMMAND...]",
+            help="The pipeline, in any language. Without one, listen until Ctrl-C.",
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option(
+            metavar="PATH",
+            help="The folder or .jsonl file for the spans. Default: a new folder under"
+            " .spanscore/runs, which git ignores.",
+        ),
+    ] = None,
+    replace: Annotated[
+        bool, Option("--replace", help="Overwrite the run at --out, once the new one is whole.")
+    ] = False,
+    port: Annotated[
+        list[int] | None,
+        Option(
+            min=0,
+            max=65535,
+            metavar="N",
+            help="Listen here; may be repeated. Default: a free port, or 4318 and 4317 when"
+            " there is no command.",
+        ),
+    ] = None,
+    no_score: Annotated[bool, Option("--no-score", help="Only record.")] = False,
+    gold: options.GoldOption = None,
+    config: options.ConfigOption = None,
+    metrics: options.MetricsOption = None,
+    as_json: options.JsonOption = False,
+    judge: options.JudgeOption = None,
+    offline: options.OfflineOption = False,
+) -> None:
+    """Run a pipeline, record its spans, and score them."""
+    from spanscore.cases.gold import load_gold
+    from spanscore.cli.score import score
+    from spanscore.config import load_config
+    from spanscore.record import record
+    from spanscore.record.destination import PRIVATE_FOLDER
+
+    if replace and not out:
+        raise BadParameter("--replace needs --out.")
+    if not no_score:  # A slip in the settings is cheaper to hear of before the pipeline has run.
+        settings = load_config(config, gold=gold, metrics=metrics, judge=judge, offline=offline)
+        if settings.gold:
+            load_gold(settings.gold)
+
+    recording = record(command or (), out, ports=port or (), replace=replace, keep_stdout=as_json)
+    if not no_score:
+        score(
+            [recording.path],
+            gold=gold,
+            config=config,
+            metrics=metrics,
+            out=None if out else PRIVATE_FOLDER,
+            as_json=as_json,
+            judge=judge,
+            offline=offline,
+        )
+    elif as_json:
+        options.print_json({**recording._asdict(), "path": str(recording.path)})
