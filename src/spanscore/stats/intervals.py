@@ -30,7 +30,7 @@ def mean_interval(
 def paired_differences(baseline: Floats, candidate: Floats) -> Floats:
     """Candidate minus baseline, and exactly 0 where only rounding tells them apart."""
     differences = candidate - baseline
-    differences[abs(differences) <= NOISE * abs(baseline)] = 0
+    differences[abs(differences) <= NOISE * abs(baseline) + 1e-15] = 0
     return differences
 
 

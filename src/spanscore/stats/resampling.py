@@ -112,7 +112,7 @@ def _scatter(variance: Floats) -> Floats:
 
 def _between(running: NDArray[Any], units: Integers) -> NDArray[Any]:
     """Each pool's weights, from the running totals of its units' weights."""
-    weights = running[units.cumsum() - 1]
+    weights: NDArray[Any] = running[units.cumsum() - 1]
     for row in range(len(weights) - 1, 0, -1):
         weights[row] -= weights[row - 1]
     return weights

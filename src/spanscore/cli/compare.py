@@ -1,0 +1,49 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Exit, Option
+
+from spanscore.cli import options
+
+
+def compare(
+    paths: Annotated[
+        list[Path] | None,
+        Argument(metavar="RUN RUN...", help="The baseline first. Default: the runs in gate.toml."),
+    ] = None,
+    config_path: options.ConfigOption = None,
+    gold: options.GoldOption = None,
+    metrics: options.MetricsOption = None,
+    judge: options.JudgeOption = None,
+    offline: options.OfflineOption = False,
+    merge: options.MergeOption = False,
+    by: Annotated[Literal["tag"] | None, Option(help="Break the results down.")] = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Show runs side by side, with each one's paired differences from the first."""
+    from spanscore.compare import compare as compare_runs
+    from spanscore.config import load_config
+    from spanscore.errors import InputError, NoVerdictError
+    from spanscore.report.console import console
+    from spanscore.report.scores import show_runs
+    from spanscore.runs import configured_runs, load_results
+
+    config = load_config(
+        config_path, gold=gold, metrics=metrics, judge=judge, offline=offline, merge=merge
+    )
+    runs = load_results(paths or configured_runs(config), config)
+    if len(runs) < 2:
+        raise InputError(f"found only the run '{runs[0].run}'. Name another to compare it with.")
+    comparisons = [compare_runs(runs[0], run) for run in runs[1:]]
+    if as_json:
+        options.print_json(comparisons if len(comparisons) > 1 else comparisons[0])
+    else:
+        show_runs(console(), runs, by=by)
+    for comparison in comparisons:
+        if not comparison.metrics:
+            why = "; ".join(dict.fromkeys(comparison.incomparable.values()))
+            raise NoVerdictError(
+                f"'{comparison.candidate}' cannot be compared with '{comparison.baseline}' ({why})."
+            )
+    if any(run.judge and run.judge.missing_calls for run in runs):
+        raise Exit(3)

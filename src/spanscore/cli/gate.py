@@ -1,0 +1,85 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from spanscore.cli import options
+
+
+def gate(
+    candidate: Annotated[
+        Path | None,
+        Argument(metavar="[CANDIDATE]", help="The run to gate. Default: the one in gate.toml."),
+    ] = None,
+    baseline: Annotated[
+        str | None,
+        Option(metavar="[RUN]", help="The run to hold it against. Default: the one in gate.toml."),
+    ] = None,
+    floors_only: Annotated[
+        bool, Option("--no-baseline", help="Check only floors and ceilings.")
+    ] = False,
+    config_path: options.ConfigOption = None,
+    gold: options.GoldOption = None,
+    metrics: options.MetricsOption = None,
+    judge: options.JudgeOption = None,
+    offline: options.OfflineOption = False,
+    merge: options.MergeOption = False,
+    as_json: options.JsonOption = False,
+    markdown: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a pull-request comment.")
+    ] = None,
+    junit: Annotated[
+        Path | None, Option(metavar="FILE", help="Write JUnit XML, for GitLab or Jenkins.")
+    ] = None,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Write the HTML report.")] = None,
+) -> None:
+    """Block a change whose drop is both large and significant.
+
+    A run is a results file, a trace file or folder, a samples file or a score table.
+    Exits with 0 on a pass or a warning, 1 on a block, and 3 when no verdict is possible.
+    """
+    from msgspec import structs
+
+    from spanscore.config import load_config
+    from spanscore.errors import InputError
+    from spanscore.files import write_file
+    from spanscore.gating import decide, load_sides
+    from spanscore.report.causes import show_growth
+    from spanscore.report.console import console
+    from spanscore.report.gate import show_evidence, show_verdict
+    from spanscore.report.github import announce
+
+    config = load_config(
+        config_path, gold=gold, metrics=metrics, judge=judge, offline=offline, merge=merge
+    )
+    if floors_only:
+        if baseline is not None:
+            raise InputError("pass --baseline or --no-baseline, not both.")
+        config = structs.replace(config, baseline=None)
+    if baseline == "" and config.baseline is None:
+        raise InputError("--baseline names no run. Add one, or set baseline in gate.toml.")
+    after, before = load_sides(candidate, Path(baseline) if baseline else None, config)
+    decision = decide(after, before, config)
+
+    out = console(stderr=as_json)
+    if as_json:
+        options.print_json(decision)
+    else:
+        show_evidence(out, decision)
+        if before:
+            show_growth(out, before, after)
+        show_verdict(out, decision)
+    announce(out, decision)
+    if markdown:
+        from spanscore.report.markdown import decision_markdown
+
+        write_file(markdown, decision_markdown(decision))
+    if junit:
+        from spanscore.report.junit import decision_junit
+
+        write_file(junit, decision_junit(decision))
+    if html:
+        from spanscore.report.html import write_report
+
+        write_report(html, [before, after] if before else [after], config, decision)
+    raise Exit(decision.exit_code)

@@ -1,0 +1,88 @@
+"""What the gate decided, and why."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct, structs
+
+from spanscore.results import Better
+
+# "reported" marks a metric that is shown but not gated; a whole decision never has it.
+Verdict = Literal["reported", "pass", "warn", "inconclusive", "block"]
+MILDEST_FIRST: tuple[Verdict, ...] = ("reported", "pass", "warn", "inconclusive", "block")
+
+
+def gravest(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=MILDEST_FIRST.index)
+
+
+class Row(Struct, kw_only=True):
+    """One metric. A number is None where it does not apply or could not be measured."""
+
+    verdict: Verdict
+    reason: str
+    delta: float | None = None  # candidate minus baseline, with its 95% interval
+    low: float | None = None
+    high: float | None = None
+    pairs: int = 0
+    baseline: float | None = None  # the means over those pairs
+    candidate: float | None = None
+    wins: int = 0
+    ties: int = 0
+    losses: int = 0
+    unscored: int = 0  # cases that the candidate failed or lacks
+    better: Better | None = None
+    threshold: float | None = None  # the drop tolerated, in the metric's units; never negative
+    p_value: float | None = None  # family-wise; worked out only when it can decide something
+    detectable: float | None = None  # the smallest drop that this many pairs usually reveal
+    cases_needed: int | None = None  # to reveal a drop the size of the threshold
+    limit: float | None = None  # the floor or ceiling
+    mean: float | None = None  # what it is held against: all of the candidate's scored cases
+    mean_low: float | None = None
+    mean_high: float | None = None
+
+
+class Fall(Struct):
+    """A case that did badly on metrics that block."""
+
+    id: str
+    query: str | None
+    scores: dict[str, tuple[float | None, float]]  # by metric: the baseline's, the candidate's
+
+
+class Decision(Struct, kw_only=True):
+    """True unless the gate blocks or is inconclusive. It prints as the gate's table."""
+
+    verdict: Verdict
+    summary: str  # why, in a sentence
+    baseline: str | None  # the runs' names
+    candidate: str
+    metrics: dict[str, Row]
+    notes: list[str] = []
+    fell: list[Fall] = []  # the worst first
+    added: list[str] = []  # ids of the cases left out: new since the baseline,
+    edited: list[str] = []  # with another gold row,
+    missing: list[str] = []  # or absent from the candidate
+    judge: str | None = None  # its name, and how well it agrees with the labels
+
+    @property
+    def exit_code(self) -> int:
+        return {"block": 1, "inconclusive": 3}.get(self.verdict, 0)
+
+    def rows(self) -> list[dict[str, object]]:
+        """A flat record per metric, as `pandas.DataFrame` takes them."""
+        return [{"metric": name, **structs.asdict(row)} for name, row in self.metrics.items()]
+
+    def check(self) -> None:
+        """Fails a test, with the gate's table as the message, unless the change may go ahead."""
+        __tracebackhide__ = True
+        if not self:
+            raise AssertionError(f"{self.verdict}: {self.summary}\n\n{self}")
+
+    def __bool__(self) -> bool:
+        return self.exit_code == 0
+
+    def __repr__(self) -> str:
+        from spanscore.report.gate import decision_text
+
+        return decision_text(self)

@@ -1,0 +1,84 @@
+"""Which metrics are gated, and by what."""
+
+import re
+
+from msgspec import structs
+
+from spanscore.config import Config
+from spanscore.config.gate import DEFAULT_DROP, Threshold, ThresholdError, read_thresholds
+from spanscore.errors import InputError, did_you_mean
+from spanscore.metrics import ALWAYS_MEASURED, built_in
+from spanscore.metrics.registry import BUILT_IN
+from spanscore.results import Results, Summary
+
+
+def metrics_shown(runs: list[Results], config: Config) -> dict[str, Summary]:
+    """The metrics that get a row, as the last run to measure each one describes it."""
+    measured = {name: summary for run in runs for name, summary in run.metrics.items()}
+    if config.metrics is None:
+        return measured
+    for name in config.metrics:
+        if name not in measured and not _is_known(name.lower(), config):
+            raise InputError(f"unknown metric '{name}'. {_nearest(name, measured, config)}")
+    wanted = {*config.metrics, *map(str.lower, config.metrics)}
+    wanted |= {*(config.thresholds or ()), *ALWAYS_MEASURED}
+    return {name: summary for name, summary in measured.items() if name in wanted}
+
+
+def gate_rules(
+    shown: dict[str, Summary], baseline: Results | None, config: Config
+) -> dict[str, Threshold]:
+    """The threshold of each gated metric, with `better` filled in if the metric was measured."""
+    rules = {
+        name: Threshold(DEFAULT_DROP, better=summary.better)
+        for name, summary in (baseline.metrics if baseline else {}).items()
+        if name in shown
+        and summary.scored
+        and (name in ALWAYS_MEASURED or (summary.gated and config.thresholds is None))
+    }
+    for name, threshold in read_thresholds(config.thresholds).items():
+        if name not in shown and not _is_known(name, config):
+            hint = _nearest(name, shown, config)
+            raise ThresholdError(name, f"is neither built in nor a metric of these runs. {hint}")
+        default = rules.pop(name, None)
+        if threshold is None:
+            continue
+        if default and threshold.drop is None:
+            threshold = structs.replace(threshold, drop=default.drop)
+        rules[name] = _fitted(name, threshold, shown[name]) if name in shown else threshold
+    return rules
+
+
+def _is_known(name: str, config: Config) -> bool:
+    return bool(built_in(name)) or name in config.criteria
+
+
+def _nearest(name: str, measured: dict[str, Summary], config: Config) -> str:
+    cutoff = re.sub(r"\D", "", name).lstrip("0") or "5"
+    known = {family.replace("@k", f"@{cutoff}") for family in BUILT_IN}
+    return did_you_mean(name, {*measured, *known, *config.criteria})
+
+
+def _fitted(name: str, threshold: Threshold, metric: Summary) -> Threshold:
+    better = metric.better or threshold.better
+    if better is None:
+        raise ThresholdError(
+            name,
+            "is not built in, so say which way is better: "
+            f'{name} = {{ drop = {DEFAULT_DROP}, better = "higher" }}, or "lower".',
+        )
+    if threshold.better not in (None, better):
+        raise ThresholdError(name, f"is better when {better}. Remove its 'better'.")
+    if (threshold.ceiling if better == "higher" else threshold.floor) is not None:
+        right, wrong = ("floor", "ceiling") if better == "higher" else ("ceiling", "floor")
+        raise ThresholdError(
+            name, f"is better when {better}, so it takes a {right}, not a {wrong}."
+        )
+    # Another tool's column may only happen to lie in 0-1.
+    if metric.bounded and metric.better:
+        for number in (threshold.drop, threshold.limit):
+            if isinstance(number, float | int) and not 0 <= number <= 1:
+                raise ThresholdError(
+                    name, f"lies in 0-1, so {number:g} is out of reach. For 3 points, write 0.03."
+                )
+    return structs.replace(threshold, better=better)

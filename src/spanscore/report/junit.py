@@ -1,0 +1,48 @@
+"""The gate's decision as JUnit XML, for GitLab and Jenkins: a test for each metric."""
+
+import re
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from spanscore.gating.decision import Decision, Verdict
+from spanscore.report import gate
+from spanscore.report.console import excerpt, safe
+
+_OUTCOMES = {"block": "failure", "inconclusive": "error", "reported": "skipped"}
+_NOT_XML = re.compile("[\ufffe\uffff]")  # beyond what `safe` removes
+
+
+def decision_junit(decision: Decision) -> str:
+    suite = Element("testsuite", name="spanscore", time="0.0")
+    for name, row in decision.metrics.items():
+        cases = [
+            f"{excerpt(fall.id)}: {gate.movement(*fall.scores[name])} {excerpt(fall.query or '')}"
+            for fall in decision.fell
+            if name in fall.scores
+        ]
+        _add_test(suite, "spanscore.gate", name, row.verdict, gate.sentence(name, row), cases)
+    if all(row.verdict != decision.verdict for row in decision.metrics.values()):
+        # The verdict came from no one metric, and the report must still agree with the exit code.
+        _add_test(suite, "spanscore.run", "verdict", decision.verdict, decision.summary, [])
+
+    totals = {"tests": str(len(suite))}
+    for total, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+        totals[total] = str(len(suite.findall(f"testcase/{tag}")))
+    suite.attrib |= totals
+    remarks = [gate.subject(decision), decision.summary, *decision.notes]
+    SubElement(suite, "system-out").text = safe("\n".join(remarks))
+    root = Element("testsuites", totals, time="0.0")
+    root.append(suite)
+    indent(root)
+    document = _NOT_XML.sub("\ufffd", tostring(root, "unicode"))
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'
+
+
+def _add_test(
+    suite: Element, group: str, name: str, verdict: Verdict, message: str, details: list[str]
+) -> None:
+    test = SubElement(suite, "testcase", classname=group, name=safe(name), time="0.0")
+    text = safe("\n".join([f"{verdict}: {message}", *details]))
+    if verdict in _OUTCOMES:
+        SubElement(test, _OUTCOMES[verdict], message=safe(message)).text = text
+    else:
+        SubElement(test, "system-out").text = text
