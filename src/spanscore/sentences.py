@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-import sentencex
+import sentencex  # type: ignore[import-untyped]
 
 # [2], [doc-id], 【2】 or a Markdown link; the group is what stands between the brackets.
+# A sentence in brackets is no citation.
 CITATION = re.compile(
-    r"[\[【［]{1,2}([^\[\]【】［］\n]{1,200})[\]】］]{1,2}(?:\([^()\s]{1,500}\))?"
+    r"[\[【［]{1,2}(?!I )([^\[\]【】［］\n]{1,200})(?<![.!?。])[\]】］]{1,2}"
+    r"(?:\([^()\s]{1,500}\))?"
 )
 
 _CITATIONS = re.compile(rf"(?:{CITATION.pattern}[ ,;]*){{1,50}}")
@@ -34,6 +36,8 @@ def split_sentences(text: str) -> list[str]:
                 sentences.append(piece)
             elif sentences and CITATION.search(piece):
                 sentences[-1] += f" {piece}"
+            elif any(map(str.isalpha, piece)):
+                sentences.append(piece)
     return sentences or ([text.strip()] if text.strip() else [])
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from spanscore.config.section import Section
 from spanscore.results import Better
@@ -12,7 +12,7 @@ Name = Annotated[str, Meta(min_length=1)]
 Field = Literal["query", "answer", "context", "reference", "tool_calls", "history"]
 
 
-class JudgeSettings(Section):
+class JudgeSettings(Section, frozen=True):
     model: Name
     base_url: str | None = None
     api_key_env: str | None = None
@@ -22,7 +22,7 @@ class JudgeSettings(Section):
     timeout: Annotated[float, Meta(gt=0, le=86_400)] = 120  # seconds for one call
     temperature: Annotated[float, Meta(ge=0, le=2)] = 0.0
     max_tokens: Annotated[int, Meta(ge=1)] | None = None
-    parameters: dict[str, Any] = {}  # sent as they are, such as reasoning_effort or seed
+    parameters: dict[str, Any] = field(default_factory=dict)  # sent as they are
     prompts: Path | None = None  # a folder of files that replace the built-in prompts
     model_path: Path | None = None  # the embedded judge's model, instead of its hub
 
@@ -35,11 +35,11 @@ class JudgeSettings(Section):
             raise ValueError(f"parameters cannot set {min(taken)}")
 
 
-class Criterion(Section):
+class Criterion(Section, frozen=True):
     """A user's own metric: pass/fail, a rubric, G-Eval, or a Python function."""
 
     check: Name | None = None
-    rubric: Annotated[tuple[Name, ...], Meta(min_length=2, max_length=10)] | None = None
+    rubric: Annotated[tuple[Name, ...], Meta(min_length=2, max_length=9)] | None = None
     steps: Annotated[tuple[Name, ...], Meta(min_length=1)] | None = None
     sees: Annotated[tuple[Field, ...], Meta(min_length=1)] = ("query", "answer")
     function: Name | None = None

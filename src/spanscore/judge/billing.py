@@ -1,0 +1,49 @@
+"""What a round of questions costs, before and after."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from spanscore.cases.case import Usage
+from spanscore.config import Price
+
+BYTES_PER_TOKEN = 4
+TOKENS_PER_VERDICT = 40
+
+
+@dataclass(frozen=True)
+class Bill:
+    model: str
+    cached: int
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None  # None where gate.toml has no price for the model
+
+    def __str__(self) -> str:
+        parts = [f"{self.cached:,} cached", f"{self.calls:,} call{'' if self.calls == 1 else 's'}"]
+        if self.input_tokens:
+            parts.append(f"{self.input_tokens:,} input and {self.output_tokens:,} output tokens")
+            parts += [] if self.cost is None else [f"cost {self.cost:,.4f}"]
+        return ", ".join(parts)
+
+
+def bill(model: str, cached: int, calls: int, usage: Sequence[Usage], price: Price | None) -> Bill:
+    read, written = sum(u.input_tokens for u in usage), sum(u.output_tokens for u in usage)
+    cost = None
+    if price:
+        cost = read * price.input + written * price.output
+        if price.cached_input is not None:
+            cost -= sum(u.cached_tokens for u in usage) * (price.input - price.cached_input)
+        cost /= 1e6
+    return Bill(model, cached, calls, read, written, cost)
+
+
+def expected_usage(request: dict[str, Any]) -> Usage:
+    """A guess from the lengths, since each model has a tokeniser of its own."""
+    schema = request["response_format"]["json_schema"]["schema"]
+    sent = "".join(message["content"] for message in request["messages"]) + json.dumps(schema)
+    verdicts = sum(len(field.get("properties", ())) for field in schema["properties"].values())
+    written = TOKENS_PER_VERDICT * (verdicts + ("reason" in schema["properties"]))
+    return Usage(request["model"], len(sent.encode()) // BYTES_PER_TOKEN, written)

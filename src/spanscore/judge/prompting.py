@@ -1,0 +1,80 @@
+"""A question and its material as chat messages: the fixed text first, then the case as JSON."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from spanscore.errors import InputError, did_you_mean
+from spanscore.judge.questions import Material, Question
+
+BUILT_IN = Path(__file__).with_name("prompts")
+
+# JSON's quoting keeps text in its field, but a server would still read these as a turn's end.
+_TEMPLATE_TOKEN = re.compile(
+    r"<(?=[|｜]|/?(?:s|think|eos|bos|(?:start|end)_of_turn)>|</?SYS>)"
+    r"|\[(?=/?(?:INST|SYSTEM_PROMPT)\])"
+)
+
+
+def _read(path: Path) -> str:
+    try:
+        text = path.read_text(encoding="utf-8-sig").strip()
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError("cannot be read as a prompt. Save it as UTF-8 text.", path) from error
+    if not text:
+        raise InputError("this prompt is empty. Write it, or remove the file.", path)
+    return text
+
+
+def load_prompts(overrides: Path | None) -> dict[str, str]:
+    """Each prompt's text by name, the user's where their folder has a file of that name."""
+    paths = {path.stem: path for path in BUILT_IN.glob("*.txt")}
+    if overrides:
+        if not (own := sorted(overrides.glob("*.txt"))):
+            raise InputError(f"holds no prompts. Copy those to change from {BUILT_IN}.", overrides)
+        for path in own:
+            if path.stem not in paths:
+                raise InputError(f"is no prompt's name. {did_you_mean(path.stem, paths)}", path)
+            paths[path.stem] = path
+    return {name: _read(path) for name, path in paths.items()}
+
+
+def messages(
+    question: Question[Any], material: Material, prompts: dict[str, str]
+) -> list[dict[str, str]]:
+    instructions = question.instructions or prompts[question.name]
+    if material.history and "earlier_turns" not in instructions:
+        instructions += f"\n\n{prompts['history']}"
+    data = json.dumps(_fields(material), ensure_ascii=False, indent=0)
+    data = _TEMPLATE_TOKEN.sub(lambda found: f"\\u{ord(found[0]):04x}", data)
+    return [
+        {"role": "system", "content": instructions},
+        {"role": "user", "content": data.encode(errors="replace").decode()},
+    ]
+
+
+def _fields(material: Material) -> dict[str, Any]:
+    turns = [_given(user=turn.query, assistant=turn.answer) for turn in material.history]
+    calls = [
+        _given(name=call.name, arguments=call.arguments, result=call.result, failed=call.failed)
+        for call in material.tool_calls or ()
+    ]
+    return _given(
+        earlier_turns=turns or None,
+        passages=_numbered(material.passages),
+        question=material.query,
+        references=material.references,
+        tool_calls=None if material.tool_calls is None else calls,
+        answer=material.answer,
+        sentences=_numbered(material.sentences),
+        cites={n: ranks for n, ranks in enumerate(material.cites, 1) if ranks} or None,
+    )
+
+
+def _numbered(texts: tuple[str, ...] | None) -> dict[int, str] | None:
+    return None if texts is None else dict(enumerate(texts, 1))
+
+
+def _given(**fields: object) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
