@@ -18,11 +18,12 @@ from spanscore.progress import progress
 
 if TYPE_CHECKING:
     from spanscore.judge import Judge
+    from spanscore.judge.billing import Bill
     from spanscore.judge.questions import Question
 
 log = logging.getLogger(__name__)
 
-NEEDS_JUDGE = "it needs a judge: add a [judge] table to gate.toml, or pass --judge local"
+NEEDS_JUDGE = "no judge is set. Add a [judge] table to gate.toml, or pass --judge local"
 
 
 def open_judge(config: Config) -> Judge | None:
@@ -35,16 +36,18 @@ def open_judge(config: Config) -> Judge | None:
 
 def measurable_metrics(run: Run, config: Config, judge: Judge | None) -> list[Metric]:
     """The chosen metrics, less the default ones that this judge, or no judge, cannot measure."""
-    metrics, beyond = [], []
+    metrics, beyond = [], {}
     for metric in choose_metrics(run, config):
-        obstacle = metric.judged and (judge.cannot(metric.name) if judge else NEEDS_JUDGE)
-        if not obstacle:
+        if obstacle := metric.judged and (judge.cannot(metric.name) if judge else NEEDS_JUDGE):
+            beyond[metric.name] = obstacle.rstrip(".")
+        else:
             metrics.append(metric)
-        elif config.metrics:
-            log.warning("%s is not measured: %s.", metric.name, obstacle.rstrip("."))
-        elif judge:
-            beyond.append(metric.name)
-    if beyond:
+    if beyond and config.metrics:
+        message = f"{', '.join(beyond)} cannot be measured: {next(iter(beyond.values()))}."
+        if len(beyond) == len(set(config.metrics)):
+            raise InputError(message)
+        log.warning("%s", message)
+    elif beyond and judge:
         log.info("This judge cannot measure %s.", ", ".join(beyond))
     return metrics
 
@@ -57,7 +60,7 @@ def questions_of(run: Run, config: Config) -> list[tuple[Question[Any], Case]]:
     return [(ask.question, run.cases[row]) for _, row, ask in _pending(columns)]
 
 
-def estimate_bill(runs: Sequence[Run], config: Config) -> Any:
+def estimate_bill(runs: Sequence[Run], config: Config) -> Bill:
     """The calls, tokens and money that scoring `runs` would spend."""
     judge = open_judge(config)
     if judge is None:

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import hashlib
-import logging
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Sequence
 from math import fsum
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from spanscore.cases.case import Case, GoldRow, Run
+from spanscore.checks import check_document_ids, warn_of_failures, warn_of_unrecognised_refusals
 from spanscore.config import Config
 from spanscore.diagnose import diagnose
-from spanscore.errors import InputError
 from spanscore.measuring import measurable_metrics, measure, open_judge, uses_judge
 from spanscore.metrics import ALWAYS_MEASURED
 from spanscore.metrics.registry import Metric
@@ -27,8 +24,6 @@ from spanscore.text import fingerprint
 if TYPE_CHECKING:
     from spanscore.judge import Judge
 
-log = logging.getLogger(__name__)
-
 _canonical_json = msgspec.json.Encoder(order="deterministic").encode
 
 
@@ -36,7 +31,7 @@ def score_run(run: Run, config: Config) -> Results:
     judge = open_judge(config)
     metrics = measurable_metrics(run, config, judge)
     if any("@" in metric.name or metric.name == "mrr" for metric in metrics):
-        _check_document_ids(run)
+        check_document_ids(run)
     measured = zip(metrics, measure(run.cases, metrics, judge), strict=True)
     columns = {m.name: column for m, column in measured if _is_reported(m, column, config)}
 
@@ -57,7 +52,8 @@ def score_run(run: Run, config: Config) -> Results:
         context_source=run.context_source,
         cases=cases,
     )
-    _warn_of_failures(results)
+    warn_of_failures(results)
+    warn_of_unrecognised_refusals(results)
     return results
 
 
@@ -150,45 +146,3 @@ def _averaged(trials: list[CaseResult]) -> CaseResult:
         else:
             result.skipped[name] = trials[0].skipped[name]
     return result
-
-
-def _check_document_ids(run: Run) -> None:
-    """Two naming schemes that never meet would give a table of plausible zeros."""
-    wanted = dict.fromkeys(name for case in run.cases for name in case.gold.relevant_docs)
-    found: dict[str, None] = {}
-    for case in run.cases:
-        for document in (*(case.documents or ()), *(case.candidates or ())):
-            if document.id in wanted:
-                return
-            if document.id is not None and case.gold.relevant_docs:
-                found[document.id] = None
-    if wanted and found:
-        raise InputError(
-            f"no document id in run '{run.name}' is one of the gold set's.\n"
-            f"  The run has:      {_examples(found)}\n"
-            f"  The gold set has: {_examples(wanted)}\n"
-            "Use the same ids in both, or name the field that holds the corpus id as document_id"
-            " under [attributes] in gate.toml."
-        )
-
-
-def _examples(names: Iterable[str]) -> str:
-    return ", ".join(repr(name[:60]) for name in islice(names, 4))
-
-
-def _warn_of_failures(results: Results) -> None:
-    """One warning for each reason, however many cases and metrics it touches."""
-    touched: dict[str, tuple[dict[str, None], dict[str, None]]] = {}
-    for case in results.cases:
-        for name, reason in case.failed.items():
-            if results.metrics[name].scored or name not in ALWAYS_MEASURED:
-                names, ids = touched.setdefault(reason.partition("\n")[0], ({}, {}))
-                names[name] = ids[case.id] = None
-    sizes = Counter({reason: len(ids) for reason, (_, ids) in touched.items()})
-    for reason, size in sizes.most_common(6):
-        names, ids = touched[reason]
-        which = ", ".join(islice(ids, 3)) + (", ..." if size > 3 else "")
-        log.warning(
-            "%s: %s could not be measured on %d of %d cases (%s): %s.",
-            *(results.run, ", ".join(names), size, len(results.cases), which, reason.rstrip(".")),
-        )

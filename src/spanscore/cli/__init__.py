@@ -115,11 +115,21 @@ def _with_baseline_value(arguments: list[str]) -> list[str]:
 
 
 class _StandardError(logging.Handler):
+    """Says each thing once, however many runs it is true of."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
         from spanscore.report.console import console, safe
 
+        message = record.getMessage()
+        if message in self._said:
+            return
+        self._said.add(message)
         label, style = {
             logging.WARNING: ("warning: ", "yellow"),
             logging.ERROR: ("error: ", "red"),
         }.get(record.levelno, ("", "dim"))
-        console(stderr=True).print(label + safe(record.getMessage()), style=style, soft_wrap=True)
+        console(stderr=True).print(label + safe(message), style=style, soft_wrap=True)

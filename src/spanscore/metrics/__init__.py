@@ -3,14 +3,18 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from types import ModuleType
 
 from spanscore.cases.case import Case, Run
 from spanscore.config import Config
 from spanscore.errors import InputError, did_you_mean
-from spanscore.metrics import ranking, context, citations, refusal, judged, agent, operations  # noqa: F401  # isort: skip
+from spanscore.metrics import agent, citations, context, judged, operations, ranking, refusal
 from spanscore.metrics.criteria import criteria_metrics
 from spanscore.metrics.registry import BUILT_IN, Metric
 from spanscore.outcomes import Failed, Outcome, Scored
+
+# Importing a family registers its metrics. Reports list them in this order.
+FAMILIES = (ranking, context, citations, judged, refusal, agent, operations)
 
 DEFAULT_CUTOFFS = {"recall@k": (1, 3, 5), "precision@k": (3,), "hit@k": (3,), "ndcg@k": (10,)}
 
@@ -26,6 +30,10 @@ def built_in(name: str) -> Metric | None:
         family = BUILT_IN.get(f"{cutoff[1]}@k")
         return family and replace(family, name=name, parameters={"k": int(cutoff[2])})
     return None if "@" in name else BUILT_IN.get(name)
+
+
+def members(family: ModuleType) -> list[Metric]:
+    return [m for m in BUILT_IN.values() if m.measure.__module__ == family.__name__]
 
 
 def choose_metrics(run: Run, config: Config) -> list[Metric]:
@@ -50,7 +58,7 @@ def choose_metrics(run: Run, config: Config) -> list[Metric]:
 
 
 def _defaults(run: Run, config: Config) -> Iterable[str]:
-    for name in BUILT_IN:
+    for name in (metric.name for family in FAMILIES for metric in members(family)):
         if name == "cost" and not config.prices:
             continue
         if name == "steps" and not any(c.tool_calls or c.gold.expected_tools for c in run.cases):

@@ -1,11 +1,11 @@
 """Runs in the terminal: never a mean without its interval and its counts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich.console import Console
 from rich.text import Text
 
-from spanscore.compare import compare
+from spanscore.compare import Comparison, compare
 from spanscore.config import Config
 from spanscore.report.causes import show_causes
 from spanscore.report.console import excerpt, safe, table
@@ -121,8 +121,6 @@ def _show_differences(console: Console, baseline: Results, candidate: Results) -
     heading = f"{excerpt(candidate.run, 14)} - {excerpt(baseline.run, 14)}, paired"
     grid = table("metric", heading, "wins", "ties", "losses", "")
     for name, d in comparison.metrics.items():
-        if not d.pairs:
-            continue
         summary = baseline.metrics[name]
         grid.add_row(
             _label(name, summary),
@@ -131,11 +129,31 @@ def _show_differences(console: Console, baseline: Results, candidate: Results) -
             _reading(d.low, d.high, summary),
         )
     console.print()
-    console.print(grid)
+    if grid.rows:
+        console.print(grid)
+    for remark in _caveats(comparison, baseline, candidate):
+        console.print(safe(remark), style="yellow")
 
 
-def _reading(low: float | None, high: float | None, summary: Summary) -> Text:
-    if low is None or high is None or low <= 0 <= high:
+def _caveats(comparison: Comparison, *runs: Results) -> Iterator[str]:
+    reasons: dict[str, list[str]] = {}
+    for name, why in comparison.incomparable.items():
+        if any(name in run.metrics and run.metrics[name].scored for run in runs):
+            reasons.setdefault(why, []).append(name)
+    for why, names in reasons.items():
+        yield f"Not compared ({why}): {', '.join(names)}."
+    for why, ids in {
+        f"only in {comparison.candidate}": comparison.added,
+        f"only in {comparison.baseline}": comparison.missing,
+        "with another gold row": comparison.edited,
+    }.items():
+        if ids:
+            yield f"Left out, {count(len(ids), 'case')} {why}: {excerpt(', '.join(ids[:30]), 60)}"
+    yield from comparison.warnings
+
+
+def _reading(low: float, high: float, summary: Summary) -> Text:
+    if low <= 0 <= high:
         return Text()
     if summary.better is None:
         return Text("higher" if low > 0 else "lower")

@@ -1,0 +1,118 @@
+import random
+from itertools import permutations, product
+
+import pytest
+from helpers import scores, write_rows
+
+from spanscore.cases.case import Case, ExpectedTool, GoldRow, ToolCall
+from spanscore.metrics.agent import tool_order
+
+PERFECT = {
+    "tool_selection": 1,
+    "tool_arguments": 1,
+    "tool_order": 1,
+    "tool_loop": 0,
+    "tool_errors": 0,
+}
+
+
+def call(name, result="ok", failed=False, **arguments):
+    return {"name": name, "arguments": arguments, "result": result, "failed": failed}
+
+
+def expect(name, **arguments):
+    return {"name": name, "arguments": arguments}
+
+
+def faults(cli, expected, calls, **fields):
+    """The scores that fall short of the best."""
+    row = {"id": "q", "query": "Do it.", "answer": "Done."} | fields
+    found = scores(cli, [row | {"expected_tools": expected, "tool_calls": calls}])["q"]
+    return {
+        n: round(found[n], 3) for n, best in PERFECT.items() if found.get(n) not in (best, None)
+    }
+
+
+def test_rightly_calling_a_tool_twice_is_perfect(cli):
+    expected = [expect("weather", city="Oslo"), expect("weather", city="Rome")]
+    assert faults(cli, expected, [call("weather", city="Oslo"), call("weather", city="Rome")]) == {}
+
+
+def test_arguments_compare_as_json(cli):
+    expected = [expect("book", seats=3, who={"a": 1, "b": [1, 2]})]
+    assert faults(cli, expected, [call("book", who={"b": [1.0, 2], "a": 1}, seats=3.0, x=0)]) == {}
+    for seats in ("3", 4, None):
+        calls = [call("book", seats=seats, who={"a": 1, "b": [1, 2]})]
+        assert faults(cli, expected, calls) == {"tool_arguments": 0}
+    assert faults(cli, [expect("set", on=True)], [call("set", on=1)]) == {"tool_arguments": 0}
+
+
+def test_a_loose_expectation_leaves_the_call_that_a_strict_one_needs(cli):
+    expected = [expect("get", a=1), expect("get", a=1, b=2)]
+    assert faults(cli, expected, [call("get", a=1, b=2), call("get", a=1, b=3)]) == {}
+
+
+def test_an_extra_call_lowers_selection(cli):
+    assert faults(cli, ["get"], [call("get"), call("delete")]) == {"tool_selection": 0.667}
+    calls = [call("pay", to=1), call("pay", to=2)]
+    assert faults(cli, [expect("pay", to=1)], calls) == {"tool_selection": 0.667}
+
+
+def test_a_forbidden_tool_scores_zero(cli):
+    calls = [call("get"), call("delete")]
+    assert faults(cli, ["get"], calls, forbidden_tools=["delete"]) == {"tool_selection": 0}
+
+
+def test_expecting_no_tool(cli):
+    assert faults(cli, [], []) == {}
+    assert faults(cli, [], [call("get")]) == {"tool_selection": 0}
+
+
+def test_loops_and_cycles(cli):
+    assert faults(cli, ["get"], [call("get")] * 20) == {"tool_loop": 0.95}
+    assert faults(cli, ["a", "b"], [call("a"), call("b")] * 3) == {"tool_loop": 0.667}
+    stuck = [call("get", "down", failed=True)] * 10
+    assert faults(cli, ["get"], stuck) == {"tool_loop": 0.7, "tool_errors": 1}
+
+
+def test_retrying_and_polling_are_not_faults_of_the_agent(cli):
+    retried = [call("get", "timeout", failed=True, id=1), call("get", id=1)]
+    assert faults(cli, [expect("get", id=1)], retried) == {"tool_errors": 0.5}
+    polled = [call("status", state, job=7) for state in ("queued", "running", "done")]
+    assert faults(cli, [expect("status", job=7)], polled) == {}
+
+
+def test_order(cli):
+    assert faults(cli, ["a", "b", "c"], [call("b"), call("c"), call("a")]) == {"tool_order": 0.667}
+
+
+def lcs(first, second):
+    if not first or not second:
+        return 0
+    if first[0] == second[0]:
+        return 1 + lcs(first[1:], second[1:])
+    return max(lcs(first[1:], second), lcs(first, second[1:]))
+
+
+def test_parallel_calls_count_in_their_best_order():
+    rng = random.Random(2)
+    for _ in range(150):
+        expected = rng.choices("abc", k=rng.randint(1, 4))
+        batches = [rng.choices("abc", k=rng.randint(1, 3)) for _ in range(rng.randint(0, 2))]
+        orders = (sum(order, ()) for order in product(*map(permutations, batches)))
+        case = Case(
+            GoldRow("q", "?", expected_tools=tuple(map(ExpectedTool, expected))),
+            tool_calls=tuple(
+                ToolCall(n, batch=i) for i, batch in enumerate(batches) for n in batch
+            ),
+        )
+        assert tool_order(case).value == max(lcs(expected, o) for o in orders) / len(expected)
+
+
+def test_pass_k_and_flips(cli):
+    outcomes = {"steady": "1111", "flaky": "1100", "lost": "0000"}
+    rows = [{"id": id, "reward": int(won)} for id, trials in outcomes.items() for won in trials]
+    path = write_rows("trials.jsonl", rows)
+    rates = cli("score", path, "--json").json["metrics"]["reward"]["pass_k"]
+    assert [rate["mean"] for rate in rates] == pytest.approx([1 / 2, 7 / 18, 1 / 3, 1 / 3])
+    assert "reward flips on 1 case: flaky" in cli("score", path).text

@@ -1,0 +1,97 @@
+import random
+from collections import defaultdict
+
+import pytest
+from helpers import sample, scores, write_rows
+from sklearn.metrics import ndcg_score
+
+
+def test_a_repeated_document_uses_a_rank_and_is_credited_once(cli):
+    found = scores(cli, [sample("q", "aab", "ab")], "--metrics", "recall@2,recall@3,precision@3")
+    assert found["q"]["recall@2"] == 0.5
+    assert found["q"]["recall@3"] == 1
+    assert found["q"]["precision@3"] == pytest.approx(2 / 3)
+
+
+def test_a_short_list_does_not_shrink_the_ideal(cli):
+    found = scores(cli, [sample("q", "a", "abcde")], "--metrics", "ndcg@5,precision@5")["q"]
+    assert found["ndcg@5"] == pytest.approx(0.339, abs=5e-4)
+    assert found["precision@5"] == 0.2
+
+
+def test_nothing_retrieved_is_zero_but_nothing_recorded_is_unknown(cli):
+    rows = [sample("hit"), sample("empty", ""), sample("unknown", contexts=None)]
+    rows += [sample("crash", contexts=None, error=True), sample("no-gold", relevant="")]
+    done = cli("score", write_rows("s.jsonl", rows), "--json")
+    assert [case["scores"]["mrr"] for case in done.json["cases"]] == [1, 0, None, 0, None]
+    mrr = done.json["metrics"]["mrr"]
+    assert (mrr["scored"], mrr["skipped"], mrr["failed"]) == (3, 1, 1)
+    assert "could not be measured on 1 of 5 cases (unknown)" in done.text
+
+
+def test_crashes_alone_do_not_make_a_mean(cli):
+    rows = [sample("fine", contexts=None), sample("crash", contexts=None, error=True)]
+    assert [case["mrr"] for case in scores(cli, rows).values()] == [None, None]
+
+
+def test_graded_ndcg_matches_scikit_learn(cli):
+    rng = random.Random(0)
+    rows, expected = [], {}
+    for number in range(200):
+        names = rng.sample("abcdefghijkl", 12)
+        grades = {name: rng.choice([0, 0, 1, 2, 3]) for name in names} | {"a": 1}
+        rows.append(sample(f"q{number}", names, relevant_docs=grades))
+        expected[f"q{number}"] = ndcg_score([[grades[n] for n in names]], [range(12, 0, -1)], k=5)
+    found = scores(cli, rows, "--metrics", "ndcg@5")
+    assert {id: case["ndcg@5"] for id, case in found.items()} == pytest.approx(expected)
+
+
+TREC_NAMES = {"recip_rank": "mrr"} | {
+    f"{theirs}_{k}": f"{ours}@{k}"
+    for theirs, ours in {"P": "precision", "recall": "recall", "ndcg_cut": "ndcg"}.items()
+    for k in (5, 10, 100)
+}
+TREC_NAMES |= {f"success_{k}": f"hit@{k}" for k in (1, 5, 10)}
+
+
+def columns(path):
+    return [line.split() for line in path.read_text().splitlines() if line and line[0] != "#"]
+
+
+@pytest.mark.parametrize(
+    ("qrels", "run", "output", "level"),
+    [
+        ("qrels.test", "results.test", "out.test.aq", 1),
+        ("qrels.test", "results.trunc", "out.test.aqc", 1),
+        ("qrels.rel_level", "results.test", "out.test.aql", 2),
+        ("qrels.comment.test", "results.comment.test", "out.comment.test", 1),
+    ],
+)
+def test_trec_eval_agrees(cli, shared, qrels, run, output, level):
+    folder = shared / "data" / "trec_eval"
+    grades, ranked = defaultdict(dict), defaultdict(list)
+    for topic, _, document, grade in columns(folder / qrels):
+        grades[topic][document] = int(grade)
+    for topic, _, document, _, score, *_ in columns(folder / run):
+        ranked[topic].append((float(score), document))
+
+    def score_from(lowest):
+        rows = [
+            {
+                "id": topic,
+                "query": f"Topic {topic}",
+                "relevant_docs": {name: g for name, g in grades[topic].items() if g >= lowest},
+                "contexts": [{"id": name} for _, name in sorted(ranked[topic], reverse=True)],
+            }
+            for topic in grades
+        ]
+        return scores(cli, rows, "--metrics", ",".join(TREC_NAMES.values()))
+
+    graded, binary = score_from(1), score_from(level)
+    published = [row for row in columns(folder / output) if row[0] in TREC_NAMES]
+    assert len(published) >= 4
+    for measure, topic, value in published:
+        found = graded if measure.startswith("ndcg") else binary
+        # trec_eval gives 0 to a topic with no relevant document, which spanscore skips.
+        values = [found[t][TREC_NAMES[measure]] or 0 for t in found if topic in (t, "all")]
+        assert sum(values) / len(values) == pytest.approx(float(value), abs=6e-5), (measure, topic)
