@@ -13,14 +13,14 @@ from spanscore.results import Better
 DEFAULT_DROP = 0.03
 
 
-class GateSettings(Section):
+class GateSettings(Section, frozen=True):
     # 10,000 resamples cannot show a smaller chance, so a smaller alpha would never block.
     alpha: Annotated[float, Meta(ge=0.0001, lt=1)] = 0.05
     max_unscored: Annotated[float, Meta(ge=0, le=1)] = 0.05
     familywise: bool = True
 
 
-class Threshold(Section):
+class Threshold(Section, frozen=True):
     drop: float | str | None = None  # in the metric's units, or "20%" of the baseline's mean
     floor: float | None = None
     ceiling: float | None = None

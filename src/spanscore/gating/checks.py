@@ -160,7 +160,8 @@ def _add_sensitivity(metric: Gated, row: Row, changed: int, settings: GateSettin
         metric.bounded,
     )
     if found:
-        row.detectable = min(found.detectable, 1.0) if metric.bounded else found.detectable
+        rough = float(f"{found.detectable:.3g}")
+        row.detectable = min(rough, 1.0) if metric.bounded else rough
         if row.threshold and row.threshold > NOISE * found.detectable:
             needed = math.ceil(row.pairs * found.growth_for(row.threshold))
             row.cases_needed = int(float(f"{needed:.2g}"))

@@ -86,7 +86,7 @@ def _merge(pools: Pools) -> Pools:
     A band keeps the mean and variance of its units, and the bands between them keep the skew.
     """
     rank = np.arange(len(pools.units))
-    depth = np.frexp(np.minimum(rank, rank[::-1]))[1] * np.where(rank < rank[::-1], 1, -1)
+    depth = 2 * np.frexp(np.minimum(rank, rank[::-1]))[1] + (rank > rank[::-1])
     like_size = np.frexp(pools.size)[1]  # within a factor of two
     band = np.unique(depth * 64 + like_size, return_inverse=True)[1]
     units = np.bincount(band, pools.units)
