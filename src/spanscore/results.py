@@ -86,3 +86,13 @@ class Results(Struct, kw_only=True):
             {"run": self.run, "id": c.id, **c.scores, "tags": list(c.tags), "cause": c.cause}
             for c in self.cases
         ]
+
+    def __repr__(self) -> str:
+        """Short, since a notebook would otherwise print every passage."""
+        lines = [f"Run '{self.run}', {len(self.cases)} cases"]
+        for name, s in self.metrics.items():
+            mean = "-" if s.mean is None else f"{s.mean:.4g} [{s.low:.4g}, {s.high:.4g}]"
+            lines.append(
+                f"  {name}: {mean}; {s.scored} scored, {s.skipped} skipped, {s.failed} failed"
+            )
+        return "\n".join(lines)

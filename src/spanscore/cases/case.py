@@ -31,7 +31,7 @@ class GoldRow(Record):
     conversation: str | None = None
 
 
-class Document(Record, frozen=True):
+class Document(Struct, frozen=True, omit_defaults=True, gc=False):
     """A retrieved passage, under the id of the corpus document that it comes from."""
 
     id: str | None = None

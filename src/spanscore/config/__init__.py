@@ -16,7 +16,7 @@ DEFAULT_PATH = Path("gate.toml")
 Money = Annotated[float, Meta(ge=0)]
 
 
-class Price(Section):
+class Price(Section, frozen=True):
     """Money per million tokens."""
 
     input: Money
@@ -24,7 +24,7 @@ class Price(Section):
     cached_input: Money | None = None
 
 
-class Config(Section):
+class Config(Section, frozen=True):
     gold: Path | None = None
     baseline: Path | None = None
     candidate: Path | None = None
@@ -50,8 +50,9 @@ def load_config(
     if path or DEFAULT_PATH.exists():
         path = path or DEFAULT_PATH
         config = structs.replace(read_settings(path, Config), folder=path.parent)
-    if isinstance(flags.get("metrics"), str):
-        flags["metrics"] = tuple(filter(None, map(str.strip, flags["metrics"].split(","))))
+    if names := flags.get("metrics"):
+        names = names.split(",") if isinstance(names, str) else names
+        flags["metrics"] = tuple(filter(None, map(str.strip, names)))
     given = {name: value for name, value in flags.items() if value}
     if settings := config.judge or (judge and _default_judge(judge, config.folder)):
         given["judge"] = structs.replace(

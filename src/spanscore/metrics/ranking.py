@@ -1,4 +1,10 @@
-"""Ranking metrics, as trec_eval defines them, over the documents that reached the generator."""
+"""Ranking metrics, as trec_eval defines them, over the documents that reached the generator.
+
+Documents count in their recorded order, whatever their scores. One that repeats (several chunks)
+uses up a rank each time and is credited once. Any grade above 0 is relevant. These are skipped for
+a row with no relevant document, score 0 when nothing was retrieved, and fail when the list is
+clipped or its ids are unknown.
+"""
 
 from collections.abc import Callable, Iterable
 from functools import wraps

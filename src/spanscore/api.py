@@ -1,0 +1,81 @@
+"""The Python API: what the commands call, with keywords for their flags."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TypedDict, Unpack
+
+from spanscore.calibration import Calibration, calibrate_run
+from spanscore.config import Config, load_config
+from spanscore.gating import Decision, decide, load_sides
+from spanscore.results import Results
+from spanscore.runs import load_one, load_results
+
+Place = str | PathLike[str]
+
+
+class Flags(TypedDict, total=False):
+    """Each overrides gate.toml, as the flag of its name does."""
+
+    config: Place
+    gold: Place
+    metrics: Sequence[str]
+    judge: str
+    offline: bool
+    merge: bool
+    sample: int
+
+
+def score(run: Place, **flags: Unpack[Flags]) -> Results:
+    """Scores one run: traces, samples, a score table or stored results. No results are written."""
+    return load_one(Path(run), _settings(flags))
+
+
+def score_all(*runs: Place, **flags: Unpack[Flags]) -> list[Results]:
+    """Scores every run at these paths, such as a folder that holds several."""
+    return load_results([Path(run) for run in runs], _settings(flags))
+
+
+def gate(
+    candidate: Place | Results | None = None,
+    baseline: Place | Results | None = None,
+    **flags: Unpack[Flags],
+) -> Decision:
+    """Decides whether `candidate` is worse than `baseline`. Omitted runs come from gate.toml."""
+    config = _settings(flags)
+    return decide(*load_sides(_run(candidate), _run(baseline), config), config)
+
+
+def calibrate(
+    run: Place | Results | None = None,
+    labels: Place | None = None,
+    *,
+    metric: str | None = None,
+    min_kappa: float | None = None,
+    **flags: Unpack[Flags],
+) -> Calibration:
+    """Holds a run's scores against labels. Without a run: the one they name, else the baseline."""
+    config = _settings(flags)
+    return calibrate_run(_run(run), _path(labels), config, metric=metric, min_kappa=min_kappa)
+
+
+def _settings(flags: Flags) -> Config:
+    if unknown := flags.keys() - Flags.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument '{min(unknown)}'")
+    return load_config(
+        _path(flags.get("config")),
+        gold=_path(flags.get("gold")),
+        metrics=flags.get("metrics"),
+        judge=flags.get("judge"),
+        offline=flags.get("offline", False),
+        merge=flags.get("merge"),
+        sample=flags.get("sample"),
+    )
+
+
+def _path(place: Place | None) -> Path | None:
+    return None if place is None else Path(place)
+
+
+def _run(run: Place | Results | None) -> Path | Results | None:
+    return run if isinstance(run, Results) else _path(run)
