@@ -24,7 +24,7 @@ def was_declined(case: Case, scores: Scores) -> bool | None:
         return answered == 0
     if case.answer is None or "false_refusal" in scores or "missed_refusal" in scores:
         return None
-    return is_refusal(case.answer, ())
+    return is_refusal(case.answer, gold=case.gold)
 
 
 def answer_cause(

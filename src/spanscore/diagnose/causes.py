@@ -149,3 +149,8 @@ def describe(key: str) -> Cause:
 
 def count_causes(run: Results) -> Counter[str]:
     return Counter(case.cause for case in run.cases if case.cause)
+
+
+def was_diagnosed(run: Results) -> bool:
+    """A score table never was, which is not to say that none of its cases failed."""
+    return any(case.evidence or case.cause for case in run.cases)

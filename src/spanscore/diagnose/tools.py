@@ -1,9 +1,10 @@
 """What went wrong among an agent's tool calls."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from spanscore.cases.case import Case
+from spanscore.cases.case import Case, ExpectedTool, ToolCall
+from spanscore.metrics.agent import arguments_match
 from spanscore.metrics.registry import BUILT_IN
 from spanscore.outcomes import Scored
 
@@ -24,16 +25,25 @@ def trajectory_cause(case: Case, scores: Scores) -> str | None:
     if calls is None or not (calls or expected):
         return None
     # A later call of the same tool that succeeds is a retry, and makes the error good.
-    gave_up = any({call.name: call.failed for call in calls}.values())
-    if Counter(tool.name for tool in expected or ()) - Counter(call.name for call in calls):
-        return "tool_error" if gave_up else "missing_tool"
-    if _score("tool_arguments", case, scores) not in (None, 1):
+    gave_up = [call for call in {call.name: call for call in calls}.values() if call.failed]
+    if any(_has_other_arguments(call, expected or ()) for call in gave_up):
         return "wrong_arguments"
     if gave_up:
         return "tool_error"
+    if Counter(tool.name for tool in expected or ()) - Counter(call.name for call in calls):
+        return "missing_tool"
+    if _score("tool_arguments", case, scores) not in (None, 1):
+        return "wrong_arguments"
     if _score("tool_selection", case, scores) not in (None, 1):
         return "extra_tool"
     return "wrong_order" if _score("tool_order", case, scores) not in (None, 1) else None
+
+
+def _has_other_arguments(call: ToolCall, expected: Iterable[ExpectedTool]) -> bool:
+    wanted = [tool.arguments for tool in expected if tool.name == call.name]
+    if not wanted or None in wanted or call.arguments is None:
+        return False
+    return not any(arguments_match(arguments, call.arguments) for arguments in wanted)
 
 
 def _score(name: str, case: Case, scores: Scores) -> float | None:

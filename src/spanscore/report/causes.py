@@ -7,7 +7,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from spanscore.diagnose.causes import count_causes, describe
+from spanscore.diagnose.causes import count_causes, describe, was_diagnosed
 from spanscore.report.console import excerpt, safe
 from spanscore.results import Results
 
@@ -16,6 +16,7 @@ EXAMPLES = 5
 
 def show_causes(console: Console, runs: list[Results]) -> None:
     """The count of each cause in each run, the commonest first, and what usually cures it."""
+    runs = [run for run in runs if was_diagnosed(run)]
     counts = [count_causes(run) for run in runs]
     if not any(counts):
         return
@@ -23,14 +24,13 @@ def show_causes(console: Console, runs: list[Results]) -> None:
     for key, _ in sum(counts, Counter[str]()).most_common():
         grid.add_row(*(f"{count[key]:,}" for count in counts), _explained(key))
     console.print(Text("\nWhy cases failed", style="bold"))
-    grid.show_header = len(runs) > 1
     console.print(Padding(grid, (0, 0, 0, 2), expand=False))
 
 
 def show_growth(console: Console, baseline: Results, candidate: Results) -> None:
     """The causes that more cases have than before, among the cases that both runs hold."""
-    if not any(case.evidence or case.cause for case in baseline.cases):
-        return  # a score table was never diagnosed, which is not to say that nothing failed
+    if not was_diagnosed(baseline):
+        return
     was = {case.id: case.cause for case in baseline.cases}
     shared = [case for case in candidate.cases if case.id in was]
     before = Counter(was[case.id] for case in shared)

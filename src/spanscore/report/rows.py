@@ -9,15 +9,16 @@ from spanscore.results import Results
 
 
 def write_csv(path: Path, runs: list[Results]) -> None:
-    """An empty cell is a score that was skipped or failed. Several runs add a `run` column."""
+    """An empty score failed, unless `skipped` names its metric. Several runs add `run`."""
     metrics = list(dict.fromkeys(name for run in runs for name in run.metrics))
-    labels = ["group", "tags", "cause", *(["run"] if len(runs) > 1 else [])]
+    labels = ["group", "tags", "cause", "skipped", *(["run"] if len(runs) > 1 else [])]
     out = io.StringIO()
     rows = csv.writer(out)
     rows.writerow(map(_as_text, ["id", *metrics, *labels]))
     for run in runs:
         for case in run.cases:
-            about = [case.group or "", "|".join(case.tags), case.cause or "", run.run]
+            tags, skipped = "|".join(case.tags), "|".join(case.skipped)
+            about = [case.group or "", tags, case.cause or "", skipped, run.run]
             scores = [case.scores.get(name) for name in metrics]
             rows.writerow([_as_text(case.id), *scores, *map(_as_text, about[: len(labels)])])
     # Without the byte-order mark, Excel reads the file in the local code page.

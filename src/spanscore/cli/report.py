@@ -1,0 +1,46 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from spanscore.cli import options
+
+
+def report(
+    paths: Annotated[
+        list[Path] | None,
+        Argument(
+            metavar="RUN...",
+            help="The baseline first and the candidate last; three or more also show the drift."
+            " Default: the baseline and candidate in gate.toml.",
+        ),
+    ] = None,
+    out: Annotated[Path, Option(metavar="FILE", help="The file to write.")] = Path("report.html"),
+    gold: options.GoldOption = None,
+    config: options.ConfigOption = None,
+    metrics: options.MetricsOption = None,
+    no_text: Annotated[
+        bool, Option("--no-text", help="Keep questions, answers and passages out of the report.")
+    ] = False,
+    merge: options.MergeOption = False,
+    judge: options.JudgeOption = None,
+    offline: options.OfflineOption = False,
+) -> None:
+    """Write one HTML file that shows what changed, and why, case by case."""
+    from spanscore.config import load_config
+    from spanscore.errors import InputError
+    from spanscore.report.console import console, safe
+    from spanscore.report.html import write_report
+    from spanscore.results_file import without_text
+    from spanscore.runs import configured_runs, load_results
+
+    settings = load_config(
+        config, gold=gold, metrics=metrics, merge=merge, judge=judge, offline=offline
+    )
+    paths = paths or configured_runs(settings)
+    inputs = (*paths, config, settings.gold, settings.labels, settings.baseline)
+    if out.resolve() in {path.resolve() for path in inputs if path}:
+        raise InputError("is an input of this command. Choose another --out.", out)
+    runs = load_results(paths, settings)
+    write_report(out, [without_text(run) for run in runs] if no_text else runs, settings)
+    console().print(safe(f"Wrote {out}"), soft_wrap=True)

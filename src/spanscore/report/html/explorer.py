@@ -1,0 +1,145 @@
+"""The data behind the case explorer: a small index, and details that are read on demand."""
+
+from collections import defaultdict
+from typing import Any
+
+from msgspec import structs
+
+from spanscore.cases.case import Case, Document
+from spanscore.diagnose.causes import describe
+from spanscore.gating.decision import Decision
+from spanscore.report.html.highlight import locate
+from spanscore.report.html.trajectory import trajectory
+from spanscore.results import CaseResult, Results, Summary
+from spanscore.text import contains, normalise
+
+Json = dict[str, Any]
+
+MOST_RUNS = 6  # the first and the latest; a long history would make a huge file
+BLOCKING_WEIGHT = 10
+
+
+def explorer_data(
+    runs: list[Results], metrics: dict[str, Summary], decision: Decision | None
+) -> tuple[Json, Json]:
+    """The index has a row for each case in any run, and the details follow its order."""
+    runs = [runs[0], *runs[1:][1 - MOST_RUNS :]]
+    by_id: dict[str, list[CaseResult | None]] = defaultdict(lambda: [None] * len(runs))
+    for position, run in enumerate(runs):
+        for case in run.cases:
+            by_id[case.id][position] = case
+
+    texts = _Texts()
+    rows, details = [], []
+    for case_id, sides in by_id.items():
+        present = [side for side in reversed(sides) if side]
+        gold = next((side.evidence.gold for side in present if side.evidence), None)
+        rows.append(
+            _known(
+                id=case_id,
+                query=gold and gold.query,
+                conversation=gold and gold.conversation,
+                tags=present[0].tags,
+                sides=[side and _summary(side, metrics) for side in sides],
+            )
+        )
+        details.append({"gold": gold, "sides": [side and _detail(side, texts) for side in sides]})
+    causes = dict.fromkeys(case.cause for run in runs for case in run.cases if case.cause)
+    index = {
+        "runs": [run.run for run in runs],
+        "metrics": [_metric(name, summary, runs, decision) for name, summary in metrics.items()],
+        "causes": {key: describe(key)._asdict() for key in causes},
+        "tags": sorted({tag for row in rows for tag in row.get("tags", ())}),
+        "flipping": sum(any(side and "flips" in side for side in row["sides"]) for row in rows),
+        "rows": rows,
+    }
+    return index, {"cases": details, "texts": list(texts)}
+
+
+def _metric(name: str, summary: Summary, runs: list[Results], decision: Decision | None) -> Json:
+    """A metric's weight is how much a change of 1 in it counts when cases are put in order."""
+    row = decision.metrics.get(name) if decision is not None else None
+    verdict = row.verdict if row else None
+    weight = float(summary.bounded)
+    if not summary.bounded and verdict in ("block", "warn") and summary.mean:
+        weight = 1 / abs(summary.mean)  # otherwise latency's jitter would mark every case
+    if verdict == "block":
+        weight *= BLOCKING_WEIGHT
+    return {
+        "name": name,
+        "direction": {"higher": 1, "lower": -1, None: 0}[summary.better],
+        "bounded": summary.bounded,
+        "weight": weight,
+        "signatures": [run.metrics.get(name, summary).signature for run in runs],
+    }
+
+
+class _Texts(dict[str, int]):
+    """Numbers each passage, so that it is stored once."""
+
+    def __missing__(self, text: str) -> int:
+        return self.setdefault(text, len(self))
+
+
+def _summary(case: CaseResult, metrics: dict[str, Summary]) -> Json:
+    return _known(
+        scores=[case.scores.get(name) for name in metrics],
+        failed=list(case.failed),
+        cause=case.cause,
+        flips=[n for n in case.trials if n in metrics and _flips(case, n, metrics[n])],
+        gold=case.gold_hash,
+        answer=case.evidence and case.evidence.answer,
+        trace=case.evidence and case.evidence.trace_id,
+    )
+
+
+def _flips(case: CaseResult, name: str, summary: Summary) -> bool:
+    return summary.bounded and case.flips(name, summary.best)
+
+
+def _detail(case: CaseResult, texts: _Texts) -> Json:
+    return _known(
+        reasons=case.skipped | case.failed,
+        trials=case.trials,
+        findings=case.findings,
+        **(_evidence(case.evidence, texts) if case.evidence else {}),
+    )
+
+
+def _evidence(case: Case, texts: _Texts) -> Json:
+    facts = [normalise(fact) for fact in case.gold.gold_facts]
+    found: set[str] = set()
+
+    def passage(document: Document) -> Json:
+        text = document.text
+        plain = normalise(text) if text and facts else ""
+        held = [fact for fact in facts if contains(plain, fact)]
+        found.update(held)
+        return _known(
+            id=document.id,
+            text=None if text is None else texts[text],
+            relevant=case.gold.relevant_docs.get(document.id or "", 0) > 0 or None,
+            marks=sorted(span for fact in held for span in locate(text or "", fact)),
+        )
+
+    documents = [passage(document) for document in case.documents or ()]
+    context = None if case.context is None else passage(Document(text=case.context))
+    in_context = None if case.passages is None else [fact in found for fact in facts]
+    kept = set(case.documents or ())
+    left_out = [d for d in case.candidates or () if d not in kept]
+    return {
+        "documents": documents,
+        "context": context,
+        "empty": case.documents == () or None,
+        "unknown": case.unknown.get("documents"),
+        "leftOut": [passage(document) for document in left_out],
+        "facts": in_context and dict(zip(case.gold.gold_facts, in_context, strict=True)),
+        "error": (case.error_message or "No message was recorded.") if case.error else None,
+        "history": [structs.astuple(turn) for turn in case.history],
+        "trajectory": trajectory(case),
+    }
+
+
+def _known(**fields: Any) -> Json:
+    """Leaves out what is None or an empty collection."""
+    return {name: value for name, value in fields.items() if value or value in (0, "")}

@@ -1,0 +1,120 @@
+"""What the report says of whole runs: the verdict, the tags, the causes and the judges."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass
+
+from msgspec import structs
+
+from spanscore.calibration import judge_line
+from spanscore.compare import Comparison, Difference, compare
+from spanscore.config import Config
+from spanscore.config.gate import read_thresholds
+from spanscore.diagnose.causes import count_causes, was_diagnosed
+from spanscore.errors import SpanscoreError
+from spanscore.gating import decide
+from spanscore.gating.decision import Decision, Row
+from spanscore.results import Results, Summary
+from spanscore.summary import summarise
+
+log = logging.getLogger(__name__)
+
+MOST_TAGS = 30
+
+
+@dataclass(frozen=True)
+class TagRow:
+    name: str
+    size: int
+    means: dict[str, Summary]
+    changes: dict[str, Difference]
+
+
+@dataclass(frozen=True)
+class Overview:
+    decision: Decision | None
+    undecided: str | None  # why the gate could not be applied
+    rows: dict[str, Row]  # of the first plot
+    metrics: dict[str, Summary]  # all that say something, as the last run to have each describes it
+    tags: list[TagRow]
+    tag_metrics: list[str]
+    tags_left_out: int
+    causes: dict[
+        str, list[int | None]
+    ]  # the baseline's count, if there is one, and the candidate's
+    judges: dict[str, list[str]]  # each judge's line, and the runs that it judged
+
+
+def overview(runs: list[Results], config: Config, decision: Decision | None) -> Overview:
+    baseline, candidate = runs[0] if len(runs) > 1 else None, runs[-1]
+    undecided = None
+    if decision is None and (baseline or _has_limit(config)):
+        try:
+            decision = decide(candidate, baseline, config)
+        except SpanscoreError as error:
+            undecided = str(error)
+            log.warning("The report has no verdict: %s", error)
+
+    rows = {} if decision is None else decision.metrics
+    metrics = {n: s for run in runs for n, s in run.metrics.items() if s.scored or s.failed}
+    for name, summary in metrics.items():
+        if name in rows and not summary.better:
+            metrics[name] = structs.replace(summary, better=rows[name].better)
+    if baseline is None:
+        rows = {name: Row(verdict="reported", reason="") for name in metrics} | rows
+    elif decision is None:
+        rows = _reported(compare(baseline, candidate))
+
+    sizes = Counter(tag for case in candidate.cases for tag in set(case.tags))
+    largest = sorted(sizes, key=lambda tag: (-sizes[tag], tag))[:MOST_TAGS]
+    scored = {n: s for n, s in metrics.items() if n in candidate.metrics and s.scored}
+    by_tag = {name: summary for name, summary in scored.items() if summary.bounded} or scored
+    judges: dict[str, list[str]] = {}
+    for run in runs:
+        if line := judge_line(run, config):
+            judges.setdefault(line, []).append(run.run)
+    return Overview(
+        decision,
+        undecided,
+        rows,
+        metrics,
+        tags=[_tag_row(tag, baseline, candidate, by_tag) for tag in sorted(largest)],
+        tag_metrics=list(by_tag),
+        tags_left_out=len(sizes) - len(largest),
+        causes=_causes([baseline, candidate] if baseline else [candidate]),
+        judges=judges,
+    )
+
+
+def _has_limit(config: Config) -> bool:
+    """Only a floor or a ceiling can give a verdict on a run with no baseline."""
+    return any(t and t.limit is not None for t in read_thresholds(config.thresholds).values())
+
+
+def _reported(comparison: Comparison) -> dict[str, Row]:
+    rows = {
+        name: Row(verdict="reported", reason="", **structs.asdict(difference))
+        for name, difference in comparison.metrics.items()
+    }
+    return rows | {
+        n: Row(verdict="reported", reason=why) for n, why in comparison.incomparable.items()
+    }
+
+
+def _tag_row(
+    tag: str, baseline: Results | None, candidate: Results, metrics: dict[str, Summary]
+) -> TagRow:
+    cases = [case for case in candidate.cases if tag in case.tags]
+    changes = {}
+    if baseline:
+        ids = {case.id for case in cases}
+        before = structs.replace(baseline, cases=[c for c in baseline.cases if c.id in ids])
+        changes = compare(before, structs.replace(candidate, cases=cases, metrics=metrics)).metrics
+    return TagRow(tag, len(cases), summarise(cases, metrics), changes)
+
+
+def _causes(runs: list[Results]) -> dict[str, list[int | None]]:
+    """The candidate's commonest first."""
+    counts = [count_causes(run) if was_diagnosed(run) else None for run in runs]
+    keys = dict.fromkeys(key for count in counts[::-1] if count for key, _ in count.most_common())
+    return {key: [None if count is None else count[key] for count in counts] for key in keys}

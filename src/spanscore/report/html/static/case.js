@@ -1,0 +1,235 @@
+// One case, baseline beside candidate.
+
+let details;
+
+function caseView(row, runs) {
+  details ??= readData("details-data");
+  const { gold, sides } = details.cases[row.position];
+  const columns = runs.map((run, column) => ({
+    name: index.runs[run],
+    role: runs.length > 1 ? ["Baseline", "Candidate"][column] : "Run",
+    run,
+    absent: !row.sides[run],
+    ...row.sides[run],
+    ...sides[run],
+  }));
+  const parts = [
+    sideHeading,
+    (side) => conversation(row, side),
+    (side) => trajectory(side),
+    (side) => answer(side),
+    (side) => passages(side),
+    (side) => judgeReasons(side),
+  ];
+  return present([
+    words("h2", row.query || row.id),
+    row.tags && h("p.chips", row.tags.map((tag) => h("bdi.chip", tag))),
+    gold && expectations(gold),
+    h("div.sides", columns.map((side) => h("article.side", parts.map((part) => part(side) || h("div"))))),
+    scoreTable(columns),
+  ]);
+}
+
+const part = (title, ...content) => h("section.part", h("h4", title), content);
+
+function expectations(gold) {
+  const relevant = Object.entries(gold.relevant_docs ?? {}).filter(([, grade]) => grade > 0);
+  const entries = [
+    ["Expected", gold.answerable === false ? ["A refusal: the question is unanswerable."] : []],
+    ["Reference", (gold.reference_answers ?? []).map((text) => words("p", text))],
+    ["Gold facts", (gold.gold_facts ?? []).map((fact) => words("mark", fact))],
+    ["Relevant", relevant.map(([id]) => h("bdi.chip", id))],
+    ["Forbidden", (gold.forbidden_tools ?? []).map((name) => h("bdi.chip", name))],
+  ].filter(([, values]) => values.length);
+  return entries.length > 0 && h("dl.gold", entries.map(([term, all]) => [h("dt", term), h("dd", all)]));
+}
+
+function sideHeading(side) {
+  const cause = side.cause && index.causes[side.cause];
+  return h(
+    "header",
+    h("h3", h("span.role", side.role), h("bdi", side.name)),
+    side.absent && h("p.note", "This run does not have the case."),
+    side.trace && h("p.trace", "Trace ", h("code", side.trace)),
+    side.trials && h("p.note", "One of several trials, a failing one if there is any."),
+    cause && h("div.cause", h("strong", "✕ ", cause.label), h("p", cause.cure)),
+    side.error && words("p.error", side.error),
+  );
+}
+
+function conversation(row, side) {
+  const turns = row.conversation == null ? [] : index.rows.filter((r) => r.conversation === row.conversation);
+  if (side.absent || (turns.length < 2 && !side.history)) return null;
+  const at = turns.indexOf(row);
+  const earlier = (side.history ?? []).map(([query, reply]) => [
+    query,
+    reply,
+    turns.slice(0, at).find((turn) => turn.query === query),
+  ]);
+  const known = side.history ? turns.slice(Math.max(at, 0)) : turns;
+  const rest = (known.length ? known : [row]).map((t) => [t.query || t.id, t.sides[side.run]?.answer, t]);
+  const thread = [...earlier, ...rest].map(([query, reply, turn]) => {
+    const cause = turn?.sides[side.run]?.cause;
+    return h(
+      "li",
+      { "aria-current": turn === row ? "step" : null },
+      words("p.asked", turn && turn !== row ? h("a", { href: address({ case: turn.id }) }, query) : query),
+      reply != null && words("p.replied", reply),
+      cause && badge("bad", index.causes[cause].label),
+    );
+  });
+  return part("Conversation", h("ol.thread", thread));
+}
+
+function trajectory(side) {
+  if (!side.trajectory) return null;
+  const { expected, calls } = side.trajectory;
+  const step = (call) =>
+    h(
+      "li",
+      h("p", h("code.tool", call.name), call.notes.map(([tone, text]) => badge(tone, text))),
+      call.arguments && h("code.arguments", call.arguments),
+      call.result && h("details", h("summary", "Result"), words("p.result", call.result)),
+    );
+  const list = (title, steps, none) =>
+    h("div", h("h5", title), steps?.length ? h("ol.steps", steps.map(step)) : h("p.note", none));
+  return part(
+    "Trajectory",
+    h(
+      "div.trajectory",
+      expected && list("Expected", expected, "No tool."),
+      list("Called", calls, calls ? "No tool." : "The run does not record its calls."),
+    ),
+  );
+}
+
+function answer(side) {
+  if (side.answer == null) return null;
+  if (!side.answer.trim()) return part("Answer", h("p.note", "The answer is empty."));
+  const pieces = [];
+  let at = 0;
+  for (const verdict of side.findings?.faithfulness?.verdicts ?? []) {
+    const start = verdict.sentence ? side.answer.indexOf(verdict.sentence, at) : -1;
+    if (start < 0) continue;
+    pieces.push(side.answer.slice(at, start), sentence(verdict, side));
+    at = start + verdict.sentence.length;
+  }
+  return part("Answer", words("p.answer", pieces, side.answer.slice(at)));
+}
+
+function sentence(verdict, side) {
+  if (verdict.holds == null) return verdict.sentence;
+  return [
+    h(`span.sentence.${verdict.holds ? "good" : "bad"}`, { title: verdict.reason }, verdict.sentence),
+    verdictBadge(verdict, side),
+  ];
+}
+
+function verdictBadge(verdict, side) {
+  if (verdict.holds == null) return badge("plain", "no claim");
+  if (!verdict.holds) return badge("bad", "unsupported");
+  if (!verdict.passage) return badge("good", "supported");
+  const onclick = () => byId(`passage-${side.role}-${verdict.passage}`)?.focus();
+  return h("button.link", { type: "button", onclick }, badge("good", `passage ${verdict.passage}`));
+}
+
+function passages(side) {
+  if (!(side.documents || side.context || side.leftOut || side.empty || side.unknown)) return null;
+  const anchor = (rank) => `passage-${side.role}-${rank}`;
+  const judged = (side.findings?.context_precision ?? side.findings?.context_relevancy)?.verdicts ?? [];
+  const ranked = (side.documents ?? []).map((document, at) =>
+    passage(document, at + 1, !side.context && anchor(at + 1), judged.find((v) => v.passage === at + 1)),
+  );
+  const lacking = Object.entries(side.facts ?? {}).filter(([, held]) => !held);
+  return part(
+    "Passages",
+    lacking.length > 0 && h("p.chips", lacking.map(([fact]) => badge("bad", `not found: ${fact}`))),
+    side.empty && h("p.note", "No passage reached the model."),
+    side.unknown && !side.context && h("p.note", `Unknown: ${side.unknown}`),
+    h("ol.passages", ranked, side.context && passage({ ...side.context, id: "whole context" }, null, anchor(1))),
+    side.leftOut &&
+      h(
+        "details",
+        { open: side.leftOut.some((document) => document.marks || document.relevant) && side.cause ? "" : null },
+        h("summary", `${plural(side.leftOut.length, "passage")} retrieved, then left out`),
+        h("ul.passages", side.leftOut.map((document) => passage(document))),
+      ),
+  );
+}
+
+function passage(document, rank, anchor, verdict) {
+  return h(
+    `li.passage.${document.relevant ? "relevant" : ""}`,
+    { id: anchor || null, tabindex: "-1" },
+    h(
+      "p.source",
+      rank && h("span.rank", String(rank)),
+      document.id != null && h("bdi", document.id),
+      document.relevant && badge("good", "relevant"),
+      verdict && badge("plain", verdict.holds ? "judged useful" : "judged not useful"),
+    ),
+    document.text != null && words("p.text", highlighted(details.texts[document.text], document.marks)),
+  );
+}
+
+/** Marks count code points, as Python does. */
+function highlighted(text, marks = []) {
+  const letters = Array.from(text);
+  const pieces = [];
+  let at = 0;
+  for (const [from, end] of marks) {
+    const start = Math.max(from, at);
+    if (end <= start) continue;
+    pieces.push(letters.slice(at, start).join(""), h("mark", letters.slice(start, end).join("")));
+    at = end;
+  }
+  return [pieces, letters.slice(at).join("")];
+}
+
+function judgeReasons(side) {
+  const findings = Object.entries(side.findings ?? {}).filter(([, f]) => f.reason || f.verdicts);
+  const verdictLine = (verdict) =>
+    h(
+      "li",
+      verdict.sentence == null
+        ? badge(verdict.holds ? "good" : "plain", `passage ${verdict.passage}: ${verdict.holds ? "" : "not "}useful`)
+        : [verdictBadge(verdict, side), " ", words("q", verdict.sentence)],
+      verdict.reason && words("p.note", verdict.reason),
+    );
+  const entries = findings.map(([name, finding]) => [
+    h("dt", h("bdi", name), h("span.value", number(finding.value))),
+    h("dd", finding.reason && words("p", finding.reason), h("ul", (finding.verdicts ?? []).map(verdictLine))),
+  ]);
+  return entries.length > 0 && part("Reasons", h("dl.reasons", entries));
+}
+
+function scoreTable(columns) {
+  const cell = (side, metric, at) => {
+    const score = side.scores?.[at];
+    const own = (table) => table && Object.hasOwn(table, metric.name) && table[metric.name];
+    if (score != null) {
+      const trials = own(side.trials);
+      return h("td", number(score), trials && h("span.note", ` trials: ${trials.map(number).join(", ")}`));
+    }
+    const reason = own(side.reasons);
+    const failed = side.failed?.includes(metric.name);
+    return h("td.note", failed ? badge("warn", "failed") : reason ? "skipped:" : "–", " ", reason);
+  };
+  const rows = index.metrics.map((metric, at) => {
+    const [before, after] = columns;
+    const paired = comparable(metric, columns.map((side) => side.run), before, after);
+    const change = paired && metric.weight && gain(metric, before.scores?.[at], after?.scores?.[at]);
+    const reading = change ? badge(change < 0 ? "bad" : "good", change < 0 ? "worse" : "better") : "";
+    return h(
+      "tr",
+      h("th", { scope: "row" }, h("bdi", metric.name)),
+      columns.map((side) => cell(side, metric, at)),
+      h("td.note", paired ? reading : "not comparable"),
+    );
+  });
+  const head = ["Metric", ...columns.map((side) => side.name), columns.length > 1 ? "Change" : ""];
+  return part(
+    "Scores",
+    h("table.scores", h("thead", h("tr", head.map((text) => h("th", { scope: "col" }, text)))), h("tbody", rows)),
+  );
+}

@@ -1,0 +1,145 @@
+import csv
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from spanscore.report.html.highlight import locate
+from spanscore.text import normalise
+
+FORMULAS = ["=1+1", "+1", "-2", "@SUM(A1)", "'=quoted", 'a,"b"', "日本語"]
+
+
+def write_samples(name, ids, answer="It costs 5 EUR.", **more):
+    shared = {"answer": answer, "gold_facts": ["5 EUR"], "contexts": ["A ticket costs 5 EUR."]}
+    rows = [{"id": i, "query": f"Secret question {n}?"} | shared | more for n, i in enumerate(ids)]
+    rows.append(
+        {"id": "u", "query": "And the moon?", "answerable": False, "answer": "I don't know."}
+    )
+    Path(name).write_text("\n".join(map(json.dumps, rows)))
+
+
+def write_table(name, scores, metric="mrr"):
+    Path(name).write_text(f"id,{metric}\n" + "".join(f"q{n},{s}\n" for n, s in enumerate(scores)))
+
+
+def page():
+    return Path("report.html").read_text(encoding="utf-8")
+
+
+def test_csv_cells_stay_text_and_read_back_as_the_same_run(cli):
+    write_samples("run.jsonl", FORMULAS, tags=["=cmd|x"], group="@g")
+    scored = cli("score", "run.jsonl", "--csv", "rows.csv", "--json").json
+    with Path("rows.csv").open(encoding="utf-8-sig", newline="") as file:
+        header, *rows = csv.reader(file)
+    assert header[: 1 + len(scored["metrics"])] == ["id", *scored["metrics"]]
+    assert [cell for row in rows for cell in row if cell.startswith(("=", "+", "-", "@"))] == []
+
+    again = cli("score", "rows.csv", "--json").json
+    assert [(c["id"], c["scores"]) for c in again["cases"]] == [
+        (c["id"], c["scores"]) for c in scored["cases"]
+    ]
+    for name, summary in scored["metrics"].items():
+        for field in ("mean", "low", "scored", "skipped", "failed"):
+            assert again["metrics"][name][field] == summary[field]
+
+
+def test_csv_keeps_several_runs_apart(cli):
+    write_table("a.csv", [1, 1, 0.5])
+    write_table("b.csv", [0, 0, 0])
+    cli("score", "a.csv", "b.csv", "--csv", "both.csv")
+    runs = cli("score", "both.csv", "--json").json
+    assert [(r["run"], r["metrics"]["mrr"]["mean"]) for r in runs] == [("a", 2.5 / 3), ("b", 0)]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["report", "a.csv", "b.csv"],
+        ["score", "a.csv", "b.csv", "--html", "report.html"],
+        ["gate", "b.csv", "--baseline", "a.csv", "--html", "report.html"],
+    ],
+)
+def test_each_command_gives_the_gates_verdict(cli, command):
+    write_table("a.csv", [1] * 20)
+    write_table("b.csv", [0.5] * 20)
+    assert cli(*command).code == (command[0] == "gate")
+    assert "<h1>Blocked</h1>" in page()
+    assert "<b>−0.500</b>" in page()
+
+
+def test_one_run_has_a_verdict_only_against_a_floor(cli):
+    write_table("a.csv", [0.1, 0.2] * 20)
+    cli("report", "a.csv")
+    assert "<h1>a</h1>" in page()
+    Path("gate.toml").write_text("[thresholds]\nmrr = 0.03")
+    cli("report", "a.csv")
+    assert "<h1>a</h1>" in page()
+    Path("gate.toml").write_text("[thresholds]\nmrr = { floor = 0.8 }")
+    cli("report", "a.csv")
+    assert "<h1>Blocked</h1>" in page()
+
+
+def test_a_metric_with_no_direction_is_shown_and_never_passes(cli):
+    write_table("a.csv", [10, 20, 30], "spice")
+    write_table("b.csv", [-1, 2, 3], "spice")
+    assert cli("report", "a.csv", "b.csv").code == 0
+    assert "<h1>Passed" not in page()
+    assert "<b>−18.7</b>" in page()
+
+
+def test_many_runs_are_plotted_in_the_order_given(cli):
+    for name, score in (("c", 0.9), ("a", 0.8), ("d", ""), ("b", 0.7)):
+        Path(f"{name}.csv").write_text(f"id,mrr,hit@3\nq1,{score},1\nq2,{score},1\n")
+    assert cli("report", "c.csv", "a.csv", "d.csv", "b.csv").code == 0
+    drift = page().partition('id="drift"')[2].partition("</figure>")[0]
+    assert drift.index("c: 0.900") < drift.index("a: 0.800") < drift.index("b: 0.700")
+    assert drift.count("<polyline") == 2
+
+
+@pytest.mark.parametrize("command", [["report"], ["score", "--html", "report.html"]])
+def test_no_text_leaves_out_all_text(cli, command):
+    write_samples("run.jsonl", ["q1"])
+    cli(*command, "run.jsonl")
+    assert "Secret question" in page()
+    assert cli(*command, "run.jsonl", "--no-text").code == 0
+    assert "Secret question" not in page()
+    assert "5 EUR" not in page()
+
+
+def test_an_input_is_never_written_over(cli):
+    write_table("a.csv", [1, 0])
+    assert cli("report", "a.csv", "--out", "a.csv").code == 2
+    assert Path("a.csv").read_text().startswith("id,mrr")
+
+
+def test_the_same_runs_give_the_same_bytes(cli):
+    write_samples("run.jsonl", FORMULAS, tags=["b", "a"])
+    cli("report", "run.jsonl")
+    first = page()
+    cli("report", "run.jsonl")
+    assert page() == first
+
+
+@pytest.mark.parametrize(
+    ("passage", "fact", "marked"),
+    [
+        ("Not 1150 EUR but 150\n eur.", "150 EUR", ["150\n eur"]),
+        ("150 EUR, or 150 Eur.", "150 EUR", ["150 EUR", "150 Eur"]),
+        ("🚌 Große Straße 5", "STRASSE 5", ["Straße 5"]),
+        ("le cafe\u0301 noir", "café", ["cafe\u0301"]),
+        ("料金は８００円です", "800円", ["８００円"]),
+    ],
+)
+def test_a_fact_is_marked_as_the_passage_spells_it(passage, fact, marked):
+    assert [passage[start:end] for start, end in locate(passage, normalise(fact))] == marked
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.text("aB ßé😀日\n"), st.text("aBßé日5", min_size=1), st.text("aB ßé😀日\n"))
+def test_a_fact_that_stands_alone_is_always_marked(before, fact, after):
+    passage = f"{before} ({fact.upper()}) {after}"
+    start = len(before) + 2
+    assert (start, start + len(fact.upper())) in locate(passage, normalise(fact))
