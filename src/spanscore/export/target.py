@@ -94,7 +94,7 @@ class Target:
             """The SDK drops the response, which alone tells of records that were rejected."""
 
             def _initialize_channel_and_stub(self) -> None:
-                super()._initialize_channel_and_stub()
+                super()._initialize_channel_and_stub()  # type: ignore[no-untyped-call]
                 stub: Any = self._client
                 stub.Export = noting(stub.Export)
 

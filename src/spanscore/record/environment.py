@@ -34,7 +34,7 @@ _EVERYTHING = {
     "SEMANTICKERNEL_EXPERIMENTAL_GENAI_ENABLE_OTEL_DIAGNOSTICS_SENSITIVE": "true",
 }
 # These belong to the endpoint that we stand in for.
-_NOT_FOR_US = ("_HEADERS", "_CERTIFICATE", "_CLIENT_KEY", "_INSECURE")
+_NOT_FOR_US = ("_HEADERS", "_CERTIFICATE", "_CLIENT_KEY", "_INSECURE", "_METRICS_ENDPOINT")
 
 _WANTS_A_MODE = "opentelemetry/util/genai"
 _WANT_TRUE = (
@@ -59,17 +59,14 @@ def recording_environment(url: str, command: Sequence[str]) -> dict[str, str]:
 def _endpoints(url: str) -> dict[str, str]:
     address = urlsplit(url)
     settings = {
-        "OTEL_EXPORTER_OTLP_ENDPOINT": url,
+        # With no path, which gRPC exporters trip over: the receiver tells the signals apart.
+        **{f"OTEL_EXPORTER_OTLP_{signal}ENDPOINT": url for signal in ("", "TRACES_", "LOGS_")},
         "TRACELOOP_BASE_URL": url,
         "TRACELOOP_LOGGING_ENDPOINT": url,
         "PHOENIX_COLLECTOR_ENDPOINT": url,
         "PHOENIX_GRPC_PORT": str(address.port),
     }
-    for signal in ("traces", "logs", "metrics"):
-        prefix = f"OTEL_EXPORTER_OTLP_{signal.upper()}"
-        protocol = os.getenv(f"{prefix}_PROTOCOL") or os.getenv("OTEL_EXPORTER_OTLP_PROTOCOL")
-        settings[f"{prefix}_ENDPOINT"] = url if protocol == "grpc" else f"{url}/v1/{signal}"
-    direct = os.getenv("no_proxy") or os.getenv("NO_PROXY")  # noqa: SIM112
+    direct = os.getenv("no_proxy") or os.getenv("NO_PROXY")
     if direct != "*":  # spans must not travel by way of a proxy
         settings["no_proxy"] = settings["NO_PROXY"] = _with(direct, str(address.hostname))
     return settings

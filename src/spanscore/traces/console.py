@@ -8,17 +8,40 @@ from typing import Any
 import msgspec
 
 from spanscore.traces.ids import SPAN_DIGITS, TRACE_DIGITS, optional_id, required_id
-from spanscore.traces.json_text import decode
-from spanscore.traces.limits import MAX_DEPTH, too_deep
+from spanscore.traces.json_text import Documents, damaged, decode
+from spanscore.traces.limits import MAX_DEPTH, CutOffError, too_deep
 from spanscore.traces.span import Event, Span, log_record
 
-# The program's own output shares the console, so records are found by how they open.
-START = re.compile(
-    r'\{\s*"(?:name"\s*:\s*"(?:[^"\\\n]|\\.)*+"\s*,\s*"context"\s*:\s*\{\s*"trace_id"|body"\s*:)'
+_START = re.compile(
+    r'\{\s*+"(?:name"\s*:\s*"(?:[^"\\\n]|\\.)*+"\s*,\s*"context"\s*:\s*\{\s*"trace_id"|body"\s*:)'
 )
-DEBRIS = re.compile(r'"parent_id"\s*:\s*(?:null|"0x\w+")\s*,|"kind"\s*:\s*"SpanKind\.')
+_HEADLESS = re.compile(r'"parent_id"\s*:\s*(?:null|"0x\w+")\s*,|"kind"\s*:\s*"SpanKind\.')
+_BARELY_BEGUN = re.compile(r'^\{\s*+(?:"name"[^}]{0,4096}+|"\w*+"?)?\Z', re.MULTILINE)
+_LONGEST_OPENING = 2**18
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class ConsoleDocuments(Documents):
+    """The program's own output shares the console, so records are found by how they open."""
+
+    def _reach_object(self) -> bool:
+        found = _START.search(self._text, self._at)
+        self._pass_over(found.start() if found else len(self._text) - _LONGEST_OPENING)
+        return found is not None
+
+    def _finish(self) -> None:
+        begun = _BARELY_BEGUN.search(self._text, self._at)
+        self._pass_over(begun.start() if begun else len(self._text))
+        if begun:
+            raise CutOffError
+
+    def _pass_over(self, end: int) -> None:
+        end = max(self._at, end)
+        if piece := _HEADLESS.search(self._text, self._at, end):
+            self._move_to(piece.start())
+            raise damaged("holds a piece of a span without its beginning")
+        self._move_to(end)
 
 
 class _Context(msgspec.Struct):

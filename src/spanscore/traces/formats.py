@@ -53,11 +53,13 @@ _JSON_MARKS: dict[bytes, Container | Foreign] = {
 }
 _JSON_MARK = re.compile(b'"(?:' + b"|".join(b"(" + mark + b")" for mark in _JSON_MARKS) + b")")
 
-_OTHER_MARKS = {
+_OPENINGS = {
     rb"\A(?:\xff\xfe|\xfe\xff)": Foreign("UTF-16 text", "If it holds spans, save it as UTF-8."),
     rb"\APAR1": Foreign("a Parquet file"),
     rb"\A(?:PK\x03\x04|(?s:.{257})ustar)": Foreign("an archive", "Unpack it first."),
     rb"\A" + GZIP_MAGIC: Foreign("compressed twice", "Decompress it first."),
+}
+_PRINTOUTS = {
     rb"\n  traceId: '[0-9a-f]{32}'": Foreign("the Node.js SDK's console output"),
     rb"ResourceSpans #0": Foreign("the Collector's debug output"),
 }
@@ -77,12 +79,17 @@ def identify(head: bytes) -> Container | Foreign | None:
         return Container.FRAMED
     if _PROTOBUF.match(head) and _BINARY.search(head, 0, 4096):
         return Container.PROTOBUF
-    binary = b"\0" in head[:512]
-    if not binary and (mark := _JSON_MARK.search(head)):
+    if foreign := _first_match(_OPENINGS, head):
+        return foreign
+    if mark := _JSON_MARK.search(head):
         found = list(_JSON_MARKS.values())[(mark.lastindex or 1) - 1]
         by_line = found is Container.OTLP_DOCUMENTS and _ONE_LINE_OBJECT.match(head)
         return Container.OTLP_LINES if by_line else found
-    return next((known for mark, known in _OTHER_MARKS.items() if re.search(mark, head)), None)
+    return _first_match(_PRINTOUTS, head)
+
+
+def _first_match(marks: dict[bytes, Foreign], head: bytes) -> Foreign | None:
+    return next((known for mark, known in marks.items() if re.search(mark, head)), None)
 
 
 def refusal(found: Foreign | None) -> str:

@@ -8,6 +8,7 @@ from msgspec import field
 
 from spanscore.traces.ids import SPAN_DIGITS, TRACE_DIGITS, optional_id, required_id
 from spanscore.traces.json_text import damaged, decode
+from spanscore.traces.limits import Time
 from spanscore.traces.span import Event, Span
 
 
@@ -23,7 +24,7 @@ class _Reference(msgspec.Struct):
 
 
 class _Log(msgspec.Struct):
-    timestamp: int = 0
+    timestamp: Time = 0
     fields: list[_Tag] | None = None
 
 
@@ -36,8 +37,8 @@ class _Span(msgspec.Struct, rename="camel"):
     trace_id: str = field(name="traceID")
     span_id: str = field(name="spanID")
     operation_name: str
-    start_time: int
-    duration: int
+    start_time: Time
+    duration: Time
     parent_id: str = field(name="parentSpanID", default="")
     references: list[_Reference] | None = None
     tags: list[_Tag] | None = None

@@ -63,38 +63,26 @@ def _not_json(error: json.JSONDecodeError) -> RecordError:
 class Documents:
     """The top-level objects of a stream, however they are laid out, and whether or not in arrays.
 
-    With `start`, an object begins wherever that matches, and other text is passed over unless it
-    holds `debris`. `line` is where the object last given, or the fault, is.
+    `line` is where the object last given, or the fault, is.
     """
 
-    def __init__(
-        self,
-        stream: BinaryIO,
-        start: re.Pattern[str] | None = None,
-        debris: re.Pattern[str] | None = None,
-    ) -> None:
-        self._stream, self._start, self._debris = stream, start, debris
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
         self._text, self._at = "", 0  # a character per byte, so that no read splits one
         self._open_arrays = 0
         self.line = 1
 
     def __iter__(self) -> Iterator[bytes]:
-        while self._reach_object():
-            end = self._end_of_object()
-            yield self._text[self._at : end].encode("latin-1")
-            self._move_to(end)
-        if self._open_arrays > 0:
-            raise CutOffError
+        while True:
+            if self._reach_object():
+                end = self._end_of_object()
+                yield self._text[self._at : end].encode("latin-1")
+                self._move_to(end)
+            elif not self._read_more():
+                return self._finish()
 
     def _reach_object(self) -> bool:
-        while not (self._pass_noise(self._start) if self._start else self._pass_separators()):
-            if not self._read_more():
-                if self._start:
-                    self._pass_over(len(self._text))
-                return False
-        return True
-
-    def _pass_separators(self) -> bool:
+        """Moves to the next object, if one starts in the text that has been read."""
         gap = _BETWEEN_RECORDS.match(self._text, self._at)
         assert gap
         self._open_arrays += gap[0].count("[") - gap[0].count("]")
@@ -103,17 +91,9 @@ class Documents:
             raise damaged("is not a JSON object")
         return self._at < len(self._text)
 
-    def _pass_noise(self, start: re.Pattern[str]) -> bool:
-        found = start.search(self._text, self._at)
-        # The last stretch stays, as it may be the opening of an object.
-        self._pass_over(found.start() if found else max(self._at, len(self._text) - MIB // 4))
-        return found is not None
-
-    def _pass_over(self, end: int) -> None:
-        if self._debris and (found := self._debris.search(self._text, self._at, end)):
-            self._move_to(found.start())
-            raise damaged("holds a piece of a span without its beginning")
-        self._move_to(end)
+    def _finish(self) -> None:
+        if self._open_arrays > 0:
+            raise CutOffError
 
     def _end_of_object(self) -> int:
         while True:

@@ -1,11 +1,17 @@
 """How much a trace file may ask of the machine, and the ways in which a record can be unfit."""
 
+from typing import Annotated
+
+from msgspec import Meta
+
 MIB = 2**20
 
 MAX_RECORD_BYTES = 256 * MIB
 MAX_DEPTH = 30  # protobuf's own parser stops just past this, so every container agrees
 MAX_EXPANSION = 200  # real traces compress 10 to 50 times
-EXPANSION_ALLOWANCE = 32 * MIB  # up to here, any ratio will do
+EXPANSION_ALLOWANCE = 16 * MIB  # up to here, any ratio will do
+
+Time = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 
 
 class RecordError(Exception):

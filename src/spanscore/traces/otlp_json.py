@@ -8,7 +8,7 @@ import msgspec
 
 from spanscore.traces.ids import SPAN_DIGITS, TRACE_DIGITS, optional_id, required_id
 from spanscore.traces.json_text import decode
-from spanscore.traces.limits import MAX_DEPTH, too_deep
+from spanscore.traces.limits import MAX_DEPTH, Time, too_deep
 from spanscore.traces.span import Event, Span, log_record
 
 _FAILED = (2, "2", "STATUS_CODE_ERROR", "ERROR")
@@ -20,7 +20,7 @@ class _Message(msgspec.Struct, rename="camel", gc=False, frozen=True):
 
 class _Value(_Message, frozen=True):
     string_value: str | None = None
-    int_value: int | None = None
+    int_value: int | float | None = None  # JavaScript takes 1e21 for an integer
     double_value: float | None = None
     bool_value: bool | None = None
     array_value: "_Array | None" = None
@@ -42,7 +42,7 @@ class _Pairs(_Message, frozen=True):
 
 
 class _Event(_Message, frozen=True):
-    time_unix_nano: int = 0
+    time_unix_nano: Time = 0
     name: str = ""
     attributes: tuple[_Pair, ...] = ()
 
@@ -57,8 +57,8 @@ class _Span(_Message, frozen=True):
     span_id: str
     parent_span_id: str = ""
     name: str = ""
-    start_time_unix_nano: int = 0
-    end_time_unix_nano: int = 0
+    start_time_unix_nano: Time = 0
+    end_time_unix_nano: Time = 0
     attributes: tuple[_Pair, ...] = ()
     dropped_attributes_count: int = 0
     events: tuple[_Event, ...] = ()
@@ -66,8 +66,8 @@ class _Span(_Message, frozen=True):
 
 
 class _Log(_Message, frozen=True):
-    time_unix_nano: int = 0
-    observed_time_unix_nano: int = 0
+    time_unix_nano: Time = 0
+    observed_time_unix_nano: Time = 0
     body: _Value = _Value()
     attributes: tuple[_Pair, ...] = ()
     trace_id: str = ""
@@ -152,7 +152,8 @@ def tidy(message: dict[str, Any]) -> Any:
     }
     if known := fields.keys() & _REQUEST_KEYS:
         return {key: fields[key] for key in known}
-    return fields.get("trace") or fields.get("result") or fields  # Tempo's and Jaeger's APIs
+    enclosed = fields.get("trace") or fields.get("result")  # by Tempo's API, or by Jaeger's
+    return enclosed if isinstance(enclosed, dict) and enclosed.keys() & _REQUEST_KEYS else fields
 
 
 def _event(event: _Event) -> Event:

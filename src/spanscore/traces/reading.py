@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from spanscore.errors import InputError
-from spanscore.traces import console, frames, streams
+from spanscore.traces import frames, streams
+from spanscore.traces.console import ConsoleDocuments, read_console
 from spanscore.traces.formats import Container, identify, refusal
 from spanscore.traces.jaeger import read_jaeger
 from spanscore.traces.json_text import Documents, damaged
@@ -110,8 +111,7 @@ class _Reader:
                 case Container.JAEGER:
                     yield from self._documents(Documents(stream), read_jaeger)
                 case Container.CONSOLE:
-                    documents = Documents(stream, console.START, console.DEBRIS)
-                    yield from self._documents(documents, console.read_console)
+                    yield from self._documents(ConsoleDocuments(stream), read_console)
                 case _:
                     raise RecordError(refusal(found) if head else "is empty.")
 

@@ -21,6 +21,7 @@ STDIN = Path("-")
 HEAD_BYTES = MIB  # room for a program's own output before its first span
 GZIP_MAGIC = b"\x1f\x8b"
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_READ_AHEAD = EXPANSION_ALLOWANCE + 1  # a bomb is refused before any of it is parsed
 
 
 def is_stream(path: Path) -> bool:
@@ -42,7 +43,8 @@ def opened(path: Path) -> Iterator[tuple[bytes, BinaryIO]]:
 
 
 def decompressed(head: bytes, stream: BinaryIO) -> BinaryIO:
-    return io.BufferedReader(_Expanding(stream, gzipped=head.startswith(GZIP_MAGIC)))
+    expanding = _Expanding(stream, gzipped=head.startswith(GZIP_MAGIC))
+    return io.BufferedReader(expanding, _READ_AHEAD)
 
 
 def _with_head(stream: BinaryIO) -> tuple[bytes, BinaryIO]:
@@ -83,7 +85,7 @@ class _Expanding(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         try:
-            size: int = self._unpacked.readinto(buffer)
+            size: int = self._unpacked.readinto(memoryview(buffer)[:_READ_AHEAD])
         except (EOFError, gzip.BadGzipFile, zlib.error, zstd.ZstdError) as error:
             raise RecordError(f"cannot be decompressed ({error}). Copy it again.") from error
         self._count += size

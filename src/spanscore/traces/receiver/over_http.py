@@ -9,7 +9,7 @@ from typing import Any
 
 from google.protobuf.json_format import MessageToJson
 from google.protobuf.message import Message
-from google.rpc.status_pb2 import Status
+from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
 
 from spanscore.traces.receiver.store import (
     MAX_REQUEST_BYTES,
@@ -17,10 +17,11 @@ from spanscore.traces.receiver.store import (
     RefusedError,
     Store,
     request_too_large,
+    signal_of,
 )
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
-_BY_PATH = {f"/v1/{signal.name}": signal for signal in SIGNALS}
+_BY_PATH = {f"v1/{signal.name}": signal for signal in SIGNALS}
 _MAX_LINE = 1024
 
 
@@ -33,19 +34,21 @@ class HttpConnection(BaseHTTPRequestHandler):
         super().__init__(*arguments)
 
     def do_POST(self) -> None:
-        signal = _BY_PATH.get("/" + self.path.partition("?")[0].strip("/"))
+        path = self.path.partition("?")[0].strip("/")
+        is_known = not path or path in _BY_PATH
         kind = self.headers.get_content_type()
         try:
             body = self._body()
-            if signal is None:
+            if not is_known:
                 raise RefusedError(HTTPStatus.NOT_FOUND, "spans go to the path /v1/traces")
             if kind not in (JSON, PROTOBUF):
                 message = f"the content type must be {PROTOBUF} or {JSON}"
                 raise RefusedError(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, message)
             body = _decompressed(body, self.headers.get("Content-Encoding", "").strip().lower())
+            signal = _BY_PATH.get(path) or signal_of(body, is_json=kind == JSON)
             self._reply(HTTPStatus.OK, self._store.accept(signal, body, is_json=kind == JSON))
         except RefusedError as refusal:
-            if signal or kind == PROTOBUF:  # vendors' SDKs also call on APIs of their own
+            if is_known or kind == PROTOBUF:  # vendors' SDKs also call on APIs of their own
                 self._store.note_refusal(str(refusal))
             self.close_connection = True  # the rest of its body may be unread
             self._reply(refusal.status, Status(message=str(refusal)))

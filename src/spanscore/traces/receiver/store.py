@@ -62,6 +62,18 @@ METRICS = Signal(
 SIGNALS = (TRACES, LOGS, METRICS)
 
 
+def signal_of(body: bytes, *, is_json: bool) -> Signal:
+    """Whether a request that came without a path holds spans or log records."""
+    if is_json:
+        return LOGS if re.match(rb'\s*\{\s*"resource_?[lL]ogs"', body) else TRACES
+    with suppress(DecodeError):
+        for batch in logs.ExportLogsServiceRequest.FromString(body).resource_logs:
+            records = (record for scoped in batch.scope_logs for record in scoped.log_records)
+            if any(r.time_unix_nano or r.observed_time_unix_nano for r in records):
+                return LOGS
+    return TRACES
+
+
 class RefusedError(Exception):
     def __init__(self, status: HTTPStatus, message: str) -> None:
         super().__init__(message)

@@ -1,0 +1,144 @@
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import grpc
+import pytest
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
+
+from spanscore import traces
+from spanscore.emit import Recorder
+from spanscore.traces.receiver import Store, receiving
+from spanscore.traces.receiver.store import LOGS
+
+GOLD = """\
+{"id": "q1", "query": "What does a ticket cost?", "relevant_docs": ["fares"]}
+{"id": "q2", "query": "Are dogs allowed?", "relevant_docs": ["pets"]}
+{"id": "q3", "query": "Is there a cafe on board?", "relevant_docs": ["cafe"]}
+{"id": "q4", "query": "Was this one ever asked?", "relevant_docs": ["none"]}
+"""
+FOUND = {
+    "What does a ticket cost?": ["fares"],
+    "Are dogs allowed?": ["bikes", "pets"],
+    "Is there a cafe on board?": None,
+}
+REJECTION = ExportLogsServiceResponse(
+    partial_success={"rejected_log_records": 2, "error_message": "over quota"}
+).SerializeToString()
+
+
+@pytest.fixture
+def export(cli):
+    Path("gold.jsonl").write_text(GOLD)
+    with Recorder("run.jsonl") as record:
+        for query, found in FOUND.items():
+            with record.question(query) as question:
+                with record.retrieval(query) as retrieval:
+                    if found:
+                        retrieval.documents({"id": id, "content": id} for id in found)
+                question.answer("An answer.")
+    return lambda *flags, run="run.jsonl": cli(
+        "export", run, "--gold", "gold.jsonl", "--metrics", "mrr", *flags
+    )
+
+
+@pytest.fixture
+def back_end(tmp_path):
+    store = Store((tmp_path / "received").open("xb", buffering=0))
+    with receiving(store) as [url]:
+        yield url
+    store.close()
+
+
+def received():
+    return [
+        event
+        for event in traces.read(Path("received"))
+        if event.attributes["gen_ai.evaluation.name"] == "mrr"
+    ]
+
+
+@pytest.mark.parametrize("protocol", ["http", "grpc"])
+def test_each_score_lands_on_its_questions_span(export, back_end, protocol):
+    done = export("--endpoint", back_end, "--protocol", protocol)
+    assert done.code == 0, done.text
+    assert "1 of 4 cases have no span" in done.text
+    roots = [(s.trace_id, s.span_id) for s in traces.read(Path("run.jsonl")) if not s.parent_id]
+    events = received()
+    assert [(event.trace_id, event.span_id) for event in events] == roots
+    assert {event.name for event in events} == {"gen_ai.evaluation.result"}
+    assert [e.attributes.get("gen_ai.evaluation.score.value") for e in events] == [1.0, 0.5, None]
+    assert [e.attributes.get("error.type") for e in events] == [None, None, "not_measured"]
+    assert events[2].attributes["gen_ai.evaluation.explanation"]
+
+
+def test_a_results_file_without_text_to_the_environments_endpoint(
+    cli, export, back_end, monkeypatch
+):
+    cli("score", "run.jsonl", "--gold", "gold.jsonl", "--no-text", "--out", "results.json")
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", back_end)
+    done = export("--no-text", run="results.json")
+    assert done.code == 0, done.text
+    assert [e.attributes["spanscore.case_id"] for e in received()] == ["q1", "q2", "q3"]
+    assert "explanation" not in Path("received").read_text()
+
+
+def test_there_is_no_default_endpoint(export):
+    for flags in ([], ["--endpoint", "collector"], ["--endpoint", "http://[::"]):
+        done = export(*flags)
+        assert (done.code, "http://localhost:4318" in done.text) == (2, True)
+
+
+def test_scores_that_come_from_no_trace(export, back_end):
+    Path("scores.csv").write_text("id,mrr\nq1,1\n")
+    done = export("--endpoint", back_end, run="scores.csv")
+    assert (done.code, "no span" in done.text) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("status", "kind", "body", "said"),
+    [
+        (401, "text/plain", b"", "HTTP 401"),
+        (302, "text/plain", b"", "HTTP 302"),
+        (200, "text/html", b"<html>Sign in</html>", "a web page"),
+        (200, "application/x-protobuf", REJECTION, "rejected 2: over quota"),
+        (200, "application/json", b'{"partialSuccess": {"rejectedLogRecords": "1"}}', "rejected 1"),
+    ],
+)
+def test_a_failed_delivery_is_an_error(export, status, kind, body, said):
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response_only(status)
+            self.send_header("Content-Type", kind)
+            self.end_headers()
+            self.wfile.write(body)
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        done = export("--endpoint", f"http://me:secret@127.0.0.1:{server.server_port}?key=secret")
+    assert (done.code, said in done.text) == (2, True), done.text
+    assert "secret" not in done.text
+
+
+def test_a_rejection_over_grpc_is_an_error(export):
+    methods = {"Export": grpc.unary_unary_rpc_method_handler(lambda *_: REJECTION)}
+    handler = grpc.method_handlers_generic_handler(LOGS.service, methods)
+    server = grpc.server(ThreadPoolExecutor(1), [handler])
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    done = export("--endpoint", f"http://127.0.0.1:{port}", "--protocol", "grpc")
+    server.stop(0)
+    assert (done.code, "over quota" in done.text) == (2, True)
+
+
+@pytest.mark.parametrize("protocol", ["http", "grpc"])
+def test_an_endpoint_that_is_down(export, monkeypatch, protocol):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "0.3")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        done = export("--endpoint", url, "--protocol", protocol)
+    assert (done.code, "failed after 0 of" in done.text) == (2, True)

@@ -1,0 +1,215 @@
+import json
+import os
+import random
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from spanscore import traces
+
+PYTHON = sys.executable
+POSIX = pytest.mark.skipif(os.name != "posix", reason="sends signals")
+
+# Sends one span at a time with no SDK, and prints the number of each that is acknowledged.
+SENDER = """
+import http.client, json, os, sys
+def send(number, url=os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT")):
+    span = {"traceId": f"{number:032x}", "spanId": f"{number:016x}", "name": str(number)}
+    body = json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]})
+    connection = http.client.HTTPConnection(url.removeprefix("http://"))
+    connection.request("POST", "/v1/traces", body, {"Content-Type": "application/json"})
+    assert connection.getresponse().status == 200
+    print(number, flush=True)
+"""
+
+PIPELINE = """
+from spanscore.emit import Recorder
+print("pipeline output")
+with Recorder() as record:
+    for query, found in [("What does a ticket cost?", "fares"), ("Are dogs allowed?", "bikes")]:
+        with record.question(query) as question:
+            with record.retrieval(query) as retrieval:
+                retrieval.documents([{"id": found, "content": "Some text."}])
+            question.answer("An answer.")
+"""
+GOLD = [
+    {"id": "q1", "query": "What does a ticket cost?", "relevant_docs": ["fares"]},
+    {"id": "q2", "query": "Are dogs allowed?", "relevant_docs": ["pets"]},
+]
+
+STOCK_SDK = """
+from opentelemetry.exporter.otlp.proto.%s.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+provider = TracerProvider()
+provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+provider.get_tracer("app").start_span("wide", attributes={str(n): "text" for n in range(500)}).end()
+"""
+
+
+def sender(code):
+    return "--", PYTHON, "-S", "-c", SENDER + code
+
+
+def names(path):
+    return [span.name for file in traces.trace_files(Path(path)) for span in traces.read(file)]
+
+
+def start(folder, *arguments):
+    return subprocess.Popen(
+        [PYTHON, "-m", "spanscore", "run", "--no-score", "--out", "out", *arguments],
+        cwd=folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
+
+
+def test_a_pipeline_is_recorded_and_scored_out_of_gits_sight(cli):
+    Path("gold.jsonl").write_text("\n".join(map(json.dumps, GOLD)))
+    subprocess.run(["git", "init", "-q"], check=True)
+    done = cli("run", "--gold", "gold.jsonl", "--json", "--", PYTHON, "-c", PIPELINE)
+    assert done.code == 0, done.text
+    assert done.json["metrics"]["mrr"]["mean"] == 0.5
+    assert len(names(".spanscore/runs")) == 4
+    assert subprocess.check_output(["git", "status", "-s"], text=True) == "?? gold.jsonl\n"
+
+
+def test_the_commands_output_stays_out_of_json(cli, tmp_path):
+    out, err = start(tmp_path, "--json", *sender("send(7)")).communicate()
+    assert json.loads(out) == {"path": "out", "spans": 1, "log_records": 0}
+    assert err.startswith("7\n")
+
+
+@pytest.mark.parametrize("transport", ["http", "grpc"])
+def test_a_stock_sdk_sends_everything_whatever_was_set_before(cli, monkeypatch, transport):
+    monkeypatch.setenv("OTEL_TRACES_SAMPLER", "always_off")
+    monkeypatch.setenv("OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT", "2")
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "unusable")
+    done = cli("run", "--no-score", "--out", "a b.jsonl", "--", PYTHON, "-c", STOCK_SDK % transport)
+    assert done.code == 0, done.text
+    [span] = traces.read(Path("a b.jsonl"))
+    assert span.attributes == {str(number): "text" for number in range(500)}
+
+
+@POSIX
+@pytest.mark.parametrize(
+    ("program", "installed", "expected"),
+    [
+        ("python", [], "SPAN_ONLY"),
+        ("python", ["instrumentation/openai_v2"], "true"),
+        ("python", ["instrumentation/openai_v2", "util/genai"], "SPAN_ONLY"),
+        ("node", ["util/genai"], "true"),
+    ],
+)
+def test_content_capture_is_spelt_as_the_command_reads_it(
+    cli, monkeypatch, program, installed, expected
+):
+    for package in ["sdk", *installed]:
+        Path("env/lib/python3.13/site-packages/opentelemetry", package).mkdir(parents=True)
+    Path("env/bin").mkdir()
+    Path("env/bin", program).symlink_to("/bin/sh")
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "key=for-another-endpoint")
+    monkeypatch.setenv("OPENINFERENCE_HIDE_INPUTS", "true")
+    cli("run", "--", f"env/bin/{program}", "-c", "env | grep -E '^(OTEL|OPENINF)' > seen")
+    seen = dict(line.split("=", 1) for line in Path("seen").read_text().splitlines())
+    assert seen["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"] == expected
+    assert seen["OPENINFERENCE_HIDE_INPUTS"] == "false"
+    assert "OTEL_EXPORTER_OTLP_HEADERS" not in seen
+
+
+@pytest.mark.parametrize(
+    ("ending", "said"),
+    [
+        ("os._exit(7)", "exit code 7"),
+        pytest.param("os.kill(os.getpid(), 9)", "signal 9", marks=POSIX),
+    ],
+)
+def test_a_crash_is_reported_and_its_spans_are_kept(cli, ending, said):
+    done = cli("run", "--out", "out", *sender(f"send(1); send(2); {ending}"))
+    assert done.code == 3
+    assert said in done.text
+    assert "spanscore score out/spans.jsonl" in done.text
+    assert names("out") == ["1", "2"]
+
+
+def test_no_spans_is_an_error_that_leaves_the_place_free(cli):
+    done = cli("run", "--out", "out", *sender(""))
+    assert (done.code, "no spans arrived" in done.text) == (2, True)
+    assert cli("run", "--no-score", "--out", "out", *sender("send(1)")).code == 0
+
+
+def test_faults_of_usage_come_before_the_command_runs(cli):
+    touch = sender("open('ran', 'w')")
+    Path("file").write_text("precious")
+    Path("gold.jsonl").write_text(json.dumps(GOLD[0]))
+    for flags, said in [
+        (["--gold", "absent.jsonl"], "absent.jsonl"),
+        (["--out", "file/below"], "cannot be written"),
+        (["--out", "gold.jsonl", "--replace"], "other than traces"),
+    ]:
+        done = cli("run", *flags, *touch)
+        assert (done.code, said in done.text) == (2, True), done.text
+    assert not Path("ran").exists()
+    assert "cannot run 'no-such-program'" in cli("run", "--", "no-such-program").text
+
+
+def test_each_run_has_a_folder_of_its_own(cli):
+    for number in (1, 2):
+        cli("run", "--no-score", *sender(f"send({number})"))
+    assert sorted(map(names, Path(".spanscore/runs").iterdir())) == [["1"], ["2"]]
+
+
+def test_an_earlier_run_is_replaced_only_when_asked_and_only_by_a_whole_one(cli):
+    def run(code, *flags):
+        return cli("run", "--no-score", "--out", "out", *flags, *sender(code))
+
+    run("send(1)")
+    assert "--replace" in run("send(2)").text
+    assert run("send(3); sys.exit(1)", "--replace").code == 3
+    assert (names("out"), names(".spanscore/runs")) == (["1"], ["3"])
+    assert run("send(4)", "--replace").code == 0
+    assert names("out") == ["4"]
+    Path("out/spans.jsonl").rename("out/older.jsonl")
+    assert "would mix" in run("send(5)", "--replace").text
+    assert names("out") == ["4"]
+
+
+@POSIX
+@pytest.mark.parametrize("deliver", ["killpg", "kill"])
+def test_on_ctrl_c_the_command_still_gets_to_flush(tmp_path, deliver):
+    code = "import time\ntry: send(1); time.sleep(60)\nfinally: time.sleep(0.2); send(2)"
+    process = start(tmp_path, *sender(code))
+    assert process.stdout.readline() == "1\n"
+    getattr(os, deliver)(process.pid, signal.SIGINT)
+    assert "was interrupted. Kept 2 spans" in process.communicate()[1]
+    assert process.returncode == 130
+    assert names(tmp_path / "out") == ["1", "2"]
+
+
+@POSIX
+@pytest.mark.parametrize("seed", range(3))
+def test_no_acknowledged_span_is_lost_when_the_recorder_is_killed(tmp_path, seed):
+    process = start(tmp_path, *sender("for number in range(1, 10**6): send(number)"))
+    acknowledged = [process.stdout.readline().strip()]
+    time.sleep(random.Random(seed).random() / 10)
+    process.kill()
+    acknowledged += process.stdout.read().split()
+    process.communicate()
+    assert names(tmp_path / "out")[: len(acknowledged)] == acknowledged
+
+
+@POSIX
+def test_without_a_command_it_listens_until_stopped(tmp_path):
+    process = start(tmp_path, "--port", "0")
+    url = re.search(r"http://[\d.:]+\d", process.stderr.readline())[0]
+    subprocess.run(sender(f"send(5, '{url}')")[1:], check=True)
+    process.terminate()
+    assert "Recorded 1 span in" in process.communicate()[1]
+    assert (process.returncode, names(tmp_path / "out")) == (0, ["5"])
