@@ -133,12 +133,22 @@ def populations(trec):
         column = scores[:, rng.integers(scores.shape[1]), rng.integers(scores.shape[2])]
         return rng.choice(column, cases), column.mean()
 
+    def pass_or_fail(rng, cases):
+        rate = rng.uniform(0.5, 1)
+        return rng.random(cases) < rate, rate
+
     yield "the seven metrics", simulated, True
-    for rate in (0.5, 0.8, 0.9, 0.98):
-        yield f"pass or fail, at {rate}", lambda rng, n, p=rate: (rng.random(n) < p, p), True
+    yield "pass or fail, at rates from 0.5 to 1", pass_or_fail, True
     if trec:
         yield "TREC systems", real, True
     yield "latency (log-normal, σ = 0.5)", lambda r, n: (r.lognormal(0, 0.5, n), np.e**0.125), False
+
+
+def exact_coverage(cases, rates):
+    """On pass-or-fail scores it can be summed, and it swings with the rate."""
+    hits = np.arange(cases + 1)
+    _, low, high = np.array([mean_interval(np.arange(cases) < k) for k in hits]).T
+    return [stats.binom.pmf(hits, cases, p) @ ((low <= p) & (p <= high)) for p in rates]
 
 
 def main():
@@ -188,6 +198,9 @@ def main():
         print(f"| {name} | {' | '.join(f'{r:.1%}' for r in rates)} |", flush=True)
         for cases, rate in zip(SIZES, rates, strict=True):
             require(f"coverage of {name}, {cases} cases", rate, at_least=0.92)
+    for name, among in (("0.98", [0.98]), ("the unluckiest rate", np.arange(50, 100) / 100)):
+        worst = [min(exact_coverage(cases, among)) for cases in SIZES]
+        print(f"| pass or fail, at {name} | {' | '.join(f'{r:.1%}' for r in worst)} |")
     sys.exit("\n".join(["Missed:", *missed]) if missed else 0)
 
 

@@ -25,6 +25,12 @@ def assert_same_interval(found, samples):
         assert below - 1e-9 <= end <= above + 1e-9
 
 
+def widened(means, values, units):
+    factor = stats.t.isf(0.025, units - 1) / 1.96 * ((units + 1) / (units - 1)) ** 0.5
+    means = values.mean() + factor * (means - values.mean())
+    return means.clip(0) if values.min() >= 0 else means
+
+
 def scipy_bootstrap(data, statistic, rng):
     found = stats.bootstrap(
         data, statistic, paired=True, n_resamples=5000, batch=500, method="percentile", rng=rng
@@ -39,7 +45,9 @@ def test_intervals_match_scipy_with_and_without_merged_pools(shape, cases):
     values = SHAPES[shape](rng, cases)
     assert_same_interval(difference_interval(values), scipy_bootstrap([values], np.mean, rng))
     weights = stats.dirichlet.rvs(np.ones(cases), 5000, rng)
-    assert_same_interval(mean_interval(values, bounded=False), weights @ values)
+    assert_same_interval(
+        mean_interval(values, bounded=False), widened(weights @ values, values, cases)
+    )
 
 
 @pytest.mark.parametrize("units", [25, 500])
@@ -52,7 +60,8 @@ def test_groups_are_resampled_whole(units):
     ratios = scipy_bootstrap([totals, sizes], lambda t, s, axis: t.sum(axis) / s.sum(axis), rng)
     assert_same_interval(difference_interval(values, groups), ratios)
     weights = stats.dirichlet.rvs(np.ones(units), 5000, rng)
-    assert_same_interval(mean_interval(values, groups, False), weights @ totals / (weights @ sizes))
+    means = widened(weights @ totals / (weights @ sizes), values, units)
+    assert_same_interval(mean_interval(values, groups, False), means)
 
 
 @pytest.mark.parametrize(("hits", "cases"), [(0, 1), (7, 13), (59, 60), (60, 60), (900, 1000)])

@@ -1,5 +1,7 @@
 """95% intervals for one run's mean and for the difference between two runs."""
 
+import math
+
 import numpy as np
 
 from spanscore.stats.resampling import (
@@ -20,11 +22,17 @@ def mean_interval(
     """The mean of one or more values, and its interval by the Bayesian bootstrap.
 
     Values with the same number in `groups` are resampled together. `bounded` values lie in 0-1,
-    and half a pseudo-case at each end keeps a perfect run from looking certain.
+    and half a pseudo-case at each end keeps a perfect run from looking certain. Other values
+    have no ends to put one at, so few of them get a wider interval instead.
     """
-    mean, pools = pool(np.asarray(values, float), groups)
-    low, high = _middle_95(bayesian_shifts(pools, (-mean, 1 - mean) if bounded else None))
-    return mean, min(mean + low, mean), max(mean + high, mean)
+    values = np.asarray(values, float)
+    mean, pools = pool(values, groups)
+    shifts = bayesian_shifts(pools, (-mean, 1 - mean) if bounded else None)
+    widening = 1 if bounded else _small_sample_widening(int(pools.units.sum()))
+    low, high = (mean + widening * shift for shift in _middle_95(shifts))
+    if values.min() >= 0:
+        low = max(low, 0.0)
+    return mean, min(low, mean), max(high, mean)
 
 
 def paired_differences(baseline: Floats, candidate: Floats) -> Floats:
@@ -48,6 +56,13 @@ def difference_interval(
     noise = NOISE * abs(differences).mean()
     delta, low, high = (x if abs(x) > noise else 0.0 for x in (sign * mean, low, high))
     return delta, low, high
+
+
+def _small_sample_widening(units: int) -> float:
+    """Student's t over the normal's 1.96 (by its series), on the usual standard error."""
+    freedom = max(units - 1, 1)
+    t_over_z = 1 + 1.2104 / freedom + 1.4401 / freedom**2 + 1.304 / freedom**3
+    return t_over_z * math.sqrt((units + 1) / freedom)
 
 
 def _middle_95(samples: Floats) -> tuple[float, float]:
