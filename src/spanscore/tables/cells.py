@@ -15,6 +15,7 @@ _STRING = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
 # NumPy prints no commas, and Python would read its ['a' 'b'] as the one text "ab".
 _NUMPY_LIST = re.compile(rf"\[\s*(?:{_STRING}\s*)++\]", re.DOTALL)
 _LITERAL_START = re.compile(r"""[\[({]\s*['"“‘{]""")
+_FORMULA = re.compile(r"['\s]*[=+@-]")
 _MARKDOWN_TABLE = re.compile(r"^\s*\||\|\s*:?---", re.MULTILINE)
 
 
@@ -118,3 +119,13 @@ def ids(value: Any, field: str, *, is_csv: bool) -> list[Any] | None:
             'Join several as a|b, or write one as ["a, b"].'
         )
     return items(value, field, separator=r"[|\n]")
+
+
+def as_text(cell: str) -> str:
+    """For writing: spreadsheets run a cell that starts like a formula, unless ' leads it."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def as_written(cell: str) -> str:
+    """For reading: without padding, or the apostrophe that `as_text` adds."""
+    return (cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell).strip()

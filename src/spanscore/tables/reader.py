@@ -14,7 +14,8 @@ from typing import Any, TextIO
 import msgspec
 
 from spanscore.errors import InputError
-from spanscore.tables.columns import KEYS, LABELS, SAMPLES, Cells, plain, spellings
+from spanscore.tables.cells import as_written
+from spanscore.tables.columns import KEYS, LABELS, SAMPLES, Cells, fields_of, plain, spellings
 
 MAX_ROW = 64 * 2**20  # characters
 MAX_DOCUMENT = 512 * 2**20  # a JSON document is held whole, unlike JSON lines and CSV
@@ -31,7 +32,6 @@ _WRAPPER = re.compile(
     re.IGNORECASE,
 )
 _BETWEEN_ROWS = re.compile(r"[\s,]*")
-_FORMULA_GUARD = re.compile(r"'['\s]*[=+@-]")
 
 
 class Table:
@@ -151,11 +151,11 @@ class Table:
         )
         line = skipped + 1
         try:
-            header = [_cell(name) for name in next(reader)]
+            header = [as_written(name) for name in next(reader)]
             self._check_header(header, line)
             line = skipped + reader.line_num + 1
             for record in reader:
-                cells = [_cell(text) for text in record]
+                cells = [as_written(text) for text in record]
                 if any(cells[len(header) :]):
                     message = (
                         f"has {len(cells)} cells, and the header has {len(header)}. "
@@ -180,11 +180,6 @@ class Table:
             seen.add(plain(name))
 
 
-def _cell(text: str) -> str:
-    """Without padding, or the apostrophe that keeps a spreadsheet from running it as a formula."""
-    return (text[1:] if _FORMULA_GUARD.match(text) else text).strip()
-
-
 def _find_header(head: list[str]) -> tuple[int, str]:
     """The line and separator that give the most column names we know. Titles give none."""
 
@@ -202,12 +197,10 @@ def _find_header(head: list[str]) -> tuple[int, str]:
 def _is_row(line: str) -> bool:
     """Whether a first line is a row, and not the start of a document or a wrapper around rows."""
     try:
-        value = json.loads(line, strict=False) if line.lstrip().startswith("{") else None
+        value = json.loads(line) if line.lstrip().startswith("{") else {}
     except ValueError:
         return False
-    return bool(value) and not (
-        _WRAPPER.search(line) and _KEY_NAMES.keys().isdisjoint(map(plain, value))
-    )
+    return bool(value) and bool(fields_of(value, KEYS) or not _WRAPPER.search(line))
 
 
 def _skip_gap(text: str, at: int) -> int:

@@ -1,0 +1,124 @@
+"""Sheets to label in a spreadsheet. They show no judge's score, so that it cannot sway a label."""
+
+import csv
+import io
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+
+from msgspec import structs
+
+from spanscore.calibration.labels import HASH_PREFIX, RANDOM
+from spanscore.cases.case import Case, Run
+from spanscore.config import Config
+from spanscore.errors import InputError
+from spanscore.files import write_file
+from spanscore.metrics import choose_metrics
+from spanscore.metrics.judged import RUBRIC
+from spanscore.metrics.registry import Ask, Metric
+from spanscore.outcomes import Scored
+from spanscore.runs import configured_runs, load_one, load_runs
+from spanscore.tables.cells import as_text
+from spanscore.text import fingerprint
+
+LONGEST_CELL = 32_000  # Excel's limit is a little above this
+_NO_CONTEXT_NEEDED = ("answer_correctness", "answer_relevancy")
+
+Row = dict[str, str]
+
+
+def draw_sheet(
+    path: Path | None, out: Path | None, config: Config, size: int, metric_name: str | None
+) -> tuple[Path, int]:
+    """Writes a random draw of a run's cases. Returns the file and its number of rows."""
+    out = new_sheet_path(out or _unused(config.labels or Path("labels.csv")))
+    path = path or configured_runs(config)[0]
+    run = _one_trial_each(path, config)
+    metric = _metric(run, config, metric_name or "answer_correctness")
+    measured = ((case, metric.measure(case, **metric.parameters)) for case in run.cases)
+    cases = [case for case, outcome in measured if isinstance(outcome, Ask | Scored)]
+    if not cases:
+        raise InputError(f"{metric.name} applies to no case. Choose another with --metric.", path)
+    # Any first part of this order is a random draw too, so a sheet may be left unfinished.
+    cases.sort(key=lambda case: fingerprint(f"sheet {case.gold.id}"))
+    rubric = rubric_for(metric, config)
+    rows = [sheet_row(case, run.name, metric.name, rubric, RANDOM) for case in cases[:size]]
+    write_sheet(out, rows)
+    return out, len(rows)
+
+
+def sheet_row(case: Case, run: str, metric: str, rubric: str, sample: str, item: str = "") -> Row:
+    """`item` is the one sentence or passage to label, where it is not the whole answer."""
+    passages = () if metric in _NO_CONTEXT_NEEDED else case.passages or ()
+    calls = (f"{call.name}({call.arguments}): {call.result}" for call in case.tool_calls or ())
+    return {
+        "id": case.gold.id,
+        "history": "\n".join(f"Q: {turn.query}\nA: {turn.answer}" for turn in case.history),
+        "question": case.gold.query,
+        "answer": case.answer or ("(the pipeline crashed)" if case.error else ""),
+        "reference": "\nor: ".join(case.gold.reference_answers),
+        "context": "\n\n".join(f"[{n}] {passage}" for n, passage in enumerate(passages, 1)),
+        "tool_calls": "" if metric in _NO_CONTEXT_NEEDED else "\n".join(calls),
+        "item": item,
+        "label": "",
+        "rubric": rubric,
+        "labelled_by": "",
+        "metric": metric,
+        "run": run,
+        "answer_hash": "" if case.answer is None else HASH_PREFIX + fingerprint(case.answer),
+        "sample": sample,
+    }
+
+
+def write_sheet(path: Path, rows: Sequence[Row]) -> None:
+    to_fill = ("label", "labelled_by")
+    columns = [name for name in rows[0] if name in to_fill or any(row[name] for row in rows)]
+    out = io.StringIO()
+    writer = csv.writer(out)
+    writer.writerow(columns)
+    writer.writerows([as_text(_fitted(row[name])) for name in columns] for row in rows)
+    # Without the byte-order mark, Excel reads the file in the local code page.
+    write_file(new_sheet_path(path), "\ufeff" + out.getvalue())
+
+
+def rubric_for(metric: Metric, config: Config) -> str:
+    criterion = config.criteria.get(metric.name)
+    if metric.name == "answer_correctness":
+        return "; ".join(f"{level} = {words}" for level, words in RUBRIC.items())
+    if criterion and criterion.rubric:
+        return "; ".join(f"{level} = {words}" for level, words in enumerate(criterion.rubric, 1))
+    if criterion and criterion.steps:
+        return " ".join(
+            [criterion.check or "", *criterion.steps, "From 1 (not met) to 5 (met)."]
+        ).strip()
+    if criterion and criterion.check:
+        return f"1 if this holds, else 0: {criterion.check}"
+    meaning = (metric.measure.__doc__ or metric.name).partition("\n")[0]
+    return f"From 0 to 1. {meaning}"
+
+
+def _fitted(text: str) -> str:
+    return text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]} [cut to fit the cell]"
+
+
+def new_sheet_path(path: Path) -> Path:
+    if path.is_file():
+        raise InputError("exists, and labels are never overwritten. Name a new file.", path)
+    return path
+
+
+def _unused(path: Path) -> Path:
+    numbered = (path.with_stem(f"{path.stem}-{n}") if n > 1 else path for n in count(1))
+    return next(free for free in (p.with_suffix(".csv") for p in numbered) if not free.exists())
+
+
+def _one_trial_each(path: Path, config: Config) -> Run:
+    runs = load_runs([path], config)
+    if len(runs) == 1 and len({case.gold.id for case in runs[0].cases}) == len(runs[0].cases):
+        return runs[0]
+    results = load_one(path, config)  # of repeats, the answer that results keep is the one to label
+    return Run(results.run, [case.evidence for case in results.cases if case.evidence])
+
+
+def _metric(run: Run, config: Config, name: str) -> Metric:
+    return choose_metrics(run, structs.replace(config, metrics=(name,)))[0]

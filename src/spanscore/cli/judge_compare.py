@@ -1,0 +1,72 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Exit, Option
+
+from spanscore.cli import options
+
+
+def compare(
+    paths: Annotated[
+        list[Path] | None,
+        Argument(metavar="RUN...", help="Default: the baseline and candidate in gate.toml."),
+    ] = None,
+    judges: Annotated[
+        list[str] | None,
+        Option(
+            "--judge",
+            metavar="MODEL",
+            help="The second judge; give it twice to name both. 'local' is the embedded judge."
+            " Default: the configured judge again, past the cache, to measure its noise.",
+        ),
+    ] = None,
+    judge_config: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Settings whose [judge] is the second, for another server."),
+    ] = None,
+    sample: Annotated[int, Option(min=1, metavar="N", help="Cases from each run.")] = 30,
+    sheet: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the disagreements as a sheet to label.")
+    ] = None,
+    labels: Annotated[
+        Path | None, Option(metavar="FILE", help="Read that sheet, and say which judge was right.")
+    ] = None,
+    metrics: options.MetricsOption = None,
+    as_json: options.JsonOption = False,
+    gold: options.GoldOption = None,
+    config: options.ConfigOption = None,
+    offline: options.OfflineOption = False,
+    merge: options.MergeOption = False,
+) -> None:
+    """Run two judges on the same sentences, and see whether the choice matters."""
+    from msgspec import structs
+
+    from spanscore.calibration.disputes import settle, write_disputes
+    from spanscore.calibration.sheets import new_sheet_path
+    from spanscore.calibration.two_judges import compare_judges
+    from spanscore.config import load_config
+    from spanscore.report.console import console, safe
+    from spanscore.report.judge_trials import show_comparison, show_settlement
+
+    if labels:
+        settlement = settle(labels)
+        options.print_json(settlement) if as_json else show_settlement(console(), settlement)
+        return
+    named: list[str | None] = [None, None, *(judges or [])]
+    *extra, one, other = named
+    if any(extra):
+        raise BadParameter("give --judge at most twice.")
+    if sheet:
+        new_sheet_path(sheet)  # before any call is paid for
+    first = load_config(config, gold=gold, metrics=metrics, merge=merge, judge=one, offline=offline)
+    theirs = load_config(judge_config or config, judge=other, offline=offline)
+    second = structs.replace(first, judge=theirs.judge, prices=first.prices | theirs.prices)
+    found, runs = compare_judges(paths or [], first, second, sample)
+    if sheet and found.disagreements:
+        write_disputes(sheet, found, runs, first)
+    options.print_json(found) if as_json else show_comparison(console(), found)
+    if sheet:
+        note = f"Wrote {sheet}. Label it, then run: spanscore judge compare --labels {sheet}"
+        note = note if found.disagreements else "The judges never differ, so no sheet is written."
+        console(stderr=True).print(safe(note), style="dim", soft_wrap=True)
+    raise Exit(found.exit_code)
