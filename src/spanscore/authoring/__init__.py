@@ -1,0 +1,1 @@
+"""Checking a gold set against its corpus, and drafting one from it."""

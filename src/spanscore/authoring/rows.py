@@ -1,0 +1,104 @@
+"""What can be wrong with one gold row."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+from functools import cache
+from itertools import islice
+
+from msgspec import structs
+
+from spanscore.authoring.corpus import Corpus
+from spanscore.authoring.findings import Finding
+from spanscore.authoring.index import Index, nearest_passage
+from spanscore.cases.case import GoldRow
+from spanscore.cases.gold import LONG_FACT
+from spanscore.text import missing_phrases, normalise
+
+HINTS = 100  # a hint reads a whole document or every id, so only this many faults get one
+LEAST_LIKENESS = 0.25
+STRAYS = 3  # a fact is common once this many other documents hold it, or most of them
+
+
+class RowChecker:
+    """Remembers the questions that it has accepted, to find those that come again."""
+
+    def __init__(self, corpus: Corpus):
+        self.corpus, self.index = corpus, Index(corpus.texts)
+        self._asked: dict[str, GoldRow] = {}
+        self._hints = iter(range(1, HINTS + 1))
+        self._strays = min(STRAYS, max(2, len(corpus.texts) - 1))
+        self._some_holders = cache(lambda fact, most: list(islice(self.index.holders(fact), most)))
+
+    def accept(self, row: GoldRow) -> None:
+        if not row.conversation:  # there, the same words again are another turn
+            self._asked.setdefault(_wording(row), row)
+
+    def findings(self, row: GoldRow) -> list[Finding]:
+        found = [*self._of_question(row), *self._of_documents(row), *self._of_facts(row)]
+        return [structs.replace(finding, id=row.id, query=row.query) for finding in found]
+
+    def documents(self, row: GoldRow) -> list[str] | None:
+        """The row's relevant documents, or None if one of them cannot be read."""
+        found = [self.corpus.find(name) for name, grade in row.relevant_docs.items() if grade > 0]
+        if all(len(names) == 1 and names[0] in self.corpus.texts for names in found):
+            return list(dict.fromkeys(names[0] for names in found))
+        return None
+
+    def _of_question(self, row: GoldRow) -> Iterator[Finding]:
+        first = None if row.conversation else self._asked.get(_wording(row))
+        if first and not (row.group and row.group == first.group):
+            yield Finding("duplicate_question", f"{first.id} asks the same")
+        if not row.answerable:
+            if row.gold_facts:
+                yield Finding("unanswerable_with_facts", "answerable is false")
+        elif row.expected_tools is None and not (
+            row.relevant_docs or row.gold_facts or row.reference_answers or row.forbidden_tools
+        ):
+            yield Finding("nothing_expected", "only the question is filled in")
+
+    def _of_documents(self, row: GoldRow) -> Iterator[Finding]:
+        for name in row.relevant_docs:
+            found = self.corpus.find(name)
+            if not found:
+                close = next(self._hints, 0) and get_close_matches(name, self.corpus.names, n=1)
+                hint = f"; did you mean '{close[0]}'?" if close else ""
+                yield Finding("missing_document", f"no document is '{name}'{hint}", document=name)
+            elif len(found) > 1:
+                message = f"'{name}' could be {' or '.join(found[:3])}"
+                yield Finding("unclear_document", message, document=name)
+            elif found[0] not in self.corpus.texts:
+                yield Finding("unclear_document", f"{found[0]} is not UTF-8 text", document=name)
+
+    def _of_facts(self, row: GoldRow) -> Iterator[Finding]:
+        documents = self.documents(row)
+        for fact in row.gold_facts:
+            own = len(documents or ()) or 1
+            holders = self._some_holders(fact, own + self._strays)
+            others = [name for name in holders if name not in (documents or holders[:1])]
+            if not (any(self.index.holds(d, fact) for d in documents) if documents else holders):
+                yield self._missing(fact, documents or [], holders)
+            elif len(others) >= self._strays:
+                message = f"also in {', '.join(others[: self._strays])}"
+                yield Finding("common_fact", message, fact=fact)
+            if not missing_phrases([fact], [row.query]):
+                yield Finding("given_away", "the question holds it", fact=fact)
+            if len(fact) > LONG_FACT:
+                yield Finding("long_fact", f"{len(fact):,} characters", fact=fact)
+
+    def _missing(self, fact: str, documents: list[str], holders: list[str]) -> Finding:
+        message = f"not in {' or '.join(documents) or 'any document'}"
+        if holders:
+            message += f", but in {holders[0]}, which relevant_docs does not list"
+        finding = Finding("missing_fact", message, fact=fact)
+        if next(self._hints, 0):
+            searched = documents or self.index.search(fact, 3)
+            near = [(*nearest_passage(fact, self.corpus.texts[name]), name) for name in searched]
+            if near and max(near)[0] >= LEAST_LIKENESS:
+                _, finding.nearest, finding.document = max(near)
+                if normalise(fact) in normalise(finding.nearest):
+                    finding.message += ": it begins or ends inside a word or a number"
+        return finding
+
+
+def _wording(row: GoldRow) -> str:
+    return normalise(row.query).strip(" ?!.。¿¡")

@@ -1,0 +1,41 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from spanscore.cli import options
+
+CorpusOption = Annotated[
+    Path,
+    Option("--corpus", metavar="DIR", help="A folder of text files, or a table of id and text."),
+]
+
+
+def check(
+    corpus: CorpusOption,
+    path: Annotated[
+        Path | None,
+        Argument(metavar="[GOLD]", help="Default: the gold set in gate.toml, else gold.jsonl."),
+    ] = None,
+    gold: options.GoldOption = None,
+    config: options.ConfigOption = None,
+    strict: Annotated[bool, Option("--strict", help="Exit with 1 on advice too.")] = False,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Check a gold set against its corpus.
+
+    Exits with 1 on a fault: a missing document, a fact that is not in its documents, or a
+    question asked twice. What only weakens the set is advice.
+    """
+    from spanscore.authoring.checking import check_gold
+    from spanscore.authoring.corpus import Corpus
+    from spanscore.cases.gold import load_gold
+    from spanscore.config import load_config
+    from spanscore.report.console import console
+    from spanscore.report.gold_check import show_check
+
+    settings = load_config(config, gold=path or gold)
+    rows = load_gold(settings.gold or Path("gold.jsonl"))
+    found = check_gold(rows, Corpus(corpus), alpha=settings.gate.alpha, strict=strict)
+    options.print_json(found) if as_json else show_check(console(), found)
+    raise Exit(int(found.verdict == "fail"))
