@@ -3,7 +3,7 @@
 from spanscore.config.section import Section
 
 
-class AttributeNames(Section):
+class AttributeNames(Section, frozen=True):
     query: str | None = None
     document_id: str | None = None
     document_text: str | None = None

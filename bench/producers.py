@@ -1,0 +1,130 @@
+"""Counts what spanscore reads from reference runs against what their pipelines really did.
+
+    python bench/producers.py FOLDER [--write docs/producers.md]
+
+FOLDER holds a sub-folder per run, with its traces, gold.jsonl, expected.json and meta.json.
+"""
+
+import argparse
+import json
+from collections import Counter
+from pathlib import Path
+
+from spanscore.cases.gold import load_gold
+from spanscore.cases.inspection import Inspection, case_records
+from spanscore.cases.traced import traced_runs
+from spanscore.config import Config
+from spanscore.errors import InputError
+
+FIELDS = ("doc_ids", "contexts", "answer", "input_tokens", "output_tokens", "tool_calls", "error")
+BEGIN, END = "<!-- generated: bench/producers.py -->", "<!-- end of generated -->"
+
+
+def trace_files(run):
+    return [*run.glob("traces.otlp.jsonl*"), *run.glob("logs.otlp.jsonl*")]
+
+
+def read_records(files, gold):
+    [run] = traced_runs(files, gold, Config())
+    return case_records([Inspection(run.name, run.cases)])
+
+
+def judge(run, records):
+    """Yields (case id, field, verdict, value), where a verdict is right, missed, wrong or absent.
+
+    Absent means that the trace does not carry the value, and that none was made up.
+    """
+    expected = json.loads((run / "expected.json").read_text("utf-8"))
+    meta = json.loads((run / "meta.json").read_text("utf-8"))
+    places = {case["query"]: place for place, case in enumerate(expected)}
+    for record in records:
+        place = places[record["query"]]
+        for field in FIELDS:
+            value = _value(record, field)
+            truth = meta.get("true_but_not_carried", {}).get(field, [None] * len(expected))[place]
+            verdict = _verdict(field, value, expected[place][field], truth, record, meta)
+            yield record["id"], field, verdict, value
+
+
+def _value(record, field):
+    if field not in ("doc_ids", "contexts"):
+        return record[field]
+    if record["documents"] is None:
+        return None
+    values = [document["id" if field == "doc_ids" else "text"] for document in record["documents"]]
+    return None if None in values else values
+
+
+def _verdict(field, value, expected, truth, record, meta):
+    if expected is None:
+        return "absent" if value is None else "right" if value == truth else "wrong"
+    if value is not None:
+        return "right" if value == expected else "wrong"
+    if field == "doc_ids" and meta["doc_ids_from"] == "prompt only":
+        return "absent"
+    unsplit = record["context"]
+    if field == "contexts" and unsplit and meta["contexts_from"] in ("prompt only", "tool result"):
+        holds_all = all(text in unsplit or json.dumps(text)[1:-1] in unsplit for text in expected)
+        return "right" if holds_all else "wrong"
+    return "missed"
+
+
+def table_row(run, records):
+    def mark(test):
+        return "yes" if any(map(test, records)) else "no"
+
+    def listed(key):
+        return lambda record: any(document[key] for document in record["documents"] or ())
+
+    unsplit = "unsplit" if any(record["context"] for record in records) else "no"
+    cells = [
+        f"`{run.name}`",
+        mark(lambda record: record["answer"]),
+        mark(listed("id")),
+        "yes" if mark(listed("text")) == "yes" else unsplit,
+        mark(lambda record: record["input_tokens"]),
+        mark(lambda record: record["tool_calls"]).replace("no", ""),
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, nargs="+")
+    parser.add_argument("--write", type=Path, help="the page whose generated table to replace")
+    arguments = parser.parse_args()
+    counts, rows = Counter(), []
+    runs = [path.parent for folder in arguments.folder for path in folder.glob("*/expected.json")]
+    for run in sorted(runs, key=lambda run: run.name):
+        try:
+            records = read_records(trace_files(run), load_gold(run / "gold.jsonl"))
+        except InputError as refusal:
+            print(f"{run.name}: refused: {str(refusal)[:100]}")
+            records = []
+        for case, field, verdict, value in judge(run, records):
+            counts[field, verdict] += 1
+            if verdict in ("missed", "wrong"):
+                print(f"{run.name} {case} {field}: {verdict}: {str(value)[:100]}")
+        rows.append(table_row(run, records))
+    lines = [
+        "| Run | Answer | Document ids | Passages | Tokens | Tool calls |",
+        "|---|---|---|---|---|---|",
+        *rows,
+        "",
+        "| Field | Right | Missed | Wrong |",
+        "|---|--:|--:|--:|",
+        *(
+            f"| `{field}` | {counts[field, 'right']} | {counts[field, 'missed']} "
+            f"| {counts[field, 'wrong']} |"
+            for field in FIELDS
+        ),
+    ]
+    print("\n".join(lines[-len(FIELDS) - 2 :]))
+    if arguments.write:
+        page = arguments.write.read_text("utf-8")
+        head, tail = page[: page.index(BEGIN)], page[page.index(END) :]
+        arguments.write.write_text("\n".join([head + BEGIN, *lines, tail]), "utf-8")
+
+
+if __name__ == "__main__":
+    main()

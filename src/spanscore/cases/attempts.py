@@ -1,0 +1,164 @@
+"""Traces to attempts: the largest sets of spans that each answer one question once."""
+
+from collections import defaultdict
+
+from spanscore.cases.naming import Names
+from spanscore.cases.outline import Outline
+from spanscore.cases.pieces import (
+    Piece,
+    are_alike,
+    follows_from,
+    is_repeat,
+    reads_passages_of,
+    template,
+)
+from spanscore.cases.questions import FOREIGN, QuestionIndex, Topic
+from spanscore.cases.trees import Node, Trace
+from spanscore.dialects.step import EMBEDDING, OTHER
+
+RECENT = 8  # attempts that may be under way at once, for a tree that names no question
+MOST_AT_ONCE = 32  # repeats of one question that overlap in time
+
+
+def find_attempts(traces: list[Trace], index: QuestionIndex) -> tuple[list[Piece], list[Piece]]:
+    """The attempts at gold questions in order of time, and the trees that belong to none."""
+    finder = _Finder(Names(traces, index), index)
+    pieces = [piece for trace in traces for piece in finder.gather(trace.roots, trace.roots)]
+    attempts, blanks = _Sequence(pieces, index, nested=False).merged()
+    claimed: list[Piece] = []
+    unclaimed = blanks
+    for attempt in attempts:
+        is_real = attempt.topic is not FOREIGN and not _only_embeds(attempt)
+        (claimed if is_real else unclaimed).append(attempt)
+    return claimed, unclaimed
+
+
+class _Finder:
+    def __init__(self, names: Names, index: QuestionIndex):
+        self._names, self._index = names, index
+
+    def resolve(self, node: Node) -> list[Piece]:
+        """The outermost step that names a question owns everything beneath it."""
+        topic = self._names.topic(node)
+        if topic or not node.children:
+            return [Piece(topic, [node], node.step.case_id if self._names.by_id else None)]
+        return self.gather([node], node.children)
+
+    def gather(self, whole: list[Node], parts: list[Node]) -> list[Piece]:
+        """One piece for `whole` if its `parts` are all about one attempt, else theirs."""
+        if whole is parts and len(parts) == 1:
+            return self.resolve(parts[0])
+        pieces = [piece for part in parts for piece in self.resolve(part)]
+        named = [piece for piece in pieces if piece.topic and piece.topic is not FOREIGN]
+        if not named:
+            return [Piece(FOREIGN if any(piece.topic for piece in pieces) else None, whole)]
+        if len(pieces) == 1:
+            return [Piece(named[0].topic, whole, named[0].case_id)]
+        attempts, blanks = _Sequence(pieces, self._index, nested=True).merged()
+        own = [attempt for attempt in attempts if attempt.topic is not FOREIGN]
+        others = [attempt for attempt in attempts if attempt.topic is FOREIGN]
+        if own and _are_one(own):
+            models = any(attempt.calls for attempt in own)
+            rivals = [p for p in others + blanks if p.asked and (p.calls or not models)]
+            strangers = [p for p in rivals if any(are_alike(part, p) for part in own + named)]
+            if not strangers and (models or not others):
+                return [Piece(own[0].topic, whole, own[0].case_id)]
+        return attempts + [Piece(FOREIGN, blank.tops) for blank in blanks if blank.asked]
+
+
+def _are_one(attempts: list[Piece]) -> bool:
+    """Under one parent, repeats end alike. A search that is tried again ends otherwise."""
+    if len(attempts) == 1:
+        return True
+    if len({(attempt.topic, attempt.case_id) for attempt in attempts}) > 1:
+        return False
+    endings = [attempt.calls[-1] for attempt in attempts if attempt.calls]
+    stages = [template(call)[::2] for call in endings if not call.step.error]
+    return len(stages) > 1 and stages[-1] not in stages[:-1] and len(attempts[0].tops) > 1
+
+
+def _only_embeds(attempt: Piece) -> bool:
+    """Indexing a list of frequent questions embeds them without answering any."""
+    if attempt.lead.kind is OTHER and attempt.lead.asked:
+        return False
+    outline: Outline = attempt.outline
+    if outline.calls or outline.listings or outline.tools or attempt.case_id:
+        return False
+    return all(step.kind is EMBEDDING or not (step.asked or step.inputs) for step in outline.steps)
+
+
+class _Sequence:
+    """Joins trees that stand side by side, as siblings or as separate traces."""
+
+    def __init__(self, pieces: list[Piece], index: QuestionIndex, *, nested: bool):
+        self._pieces = sorted(pieces, key=lambda p: (p.start, p.lead.trace_id, p.lead.span_id))
+        self._index, self._nested = index, nested
+        self._peers: defaultdict[Topic | None, list[Piece]] = defaultdict(list)
+        for piece in self._pieces:
+            self._peers[piece.topic].append(piece)
+        self._open: dict[Topic | None, list[Piece]] = {}
+        self._attempts: list[Piece] = []
+        self._latest: Piece | None = None
+
+    def merged(self) -> tuple[list[Piece], list[Piece]]:
+        """The attempts, foreign ones among them, and the trees that are part of none."""
+        blanks: list[Piece] = []
+        waiting: list[Piece] = []
+        for piece in self._pieces:
+            host = self._source_of(piece) or self._earlier_part_of(piece)
+            if host:
+                if host is self._latest:  # A search between two parts of an attempt is its own.
+                    for search in [blank for blank in waiting if _only_searches(blank)]:
+                        host.add(search)
+                        waiting.remove(search)
+                host.add(piece)
+            elif piece.topic or (not self._nested and piece.calls and piece.asked):
+                host = self._begin(piece)
+            else:
+                waiting.append(piece)
+                continue
+            blanks += waiting
+            waiting, self._latest = [], host
+        return self._attempts, blanks + waiting
+
+    def _begin(self, piece: Piece) -> Piece:
+        attempt = piece
+        if piece.topic is None or len(self._peers[piece.topic]) > 1:
+            attempt = piece.copy(piece.topic or FOREIGN)
+            together = self._open.get(attempt.topic, [])[1 - MOST_AT_ONCE :]
+            overlaps = any(piece.start < other.end for other in together)
+            self._open[attempt.topic] = [*together, attempt] if overlaps else [attempt]
+        self._attempts.append(attempt)
+        return attempt
+
+    def _source_of(self, piece: Piece) -> Piece | None:
+        """The attempt whose output this tree works on, whatever question it seems to name."""
+        latest = self._latest
+        if latest is None or piece.case_id:
+            return None
+        if piece.topic and piece.topic is not FOREIGN:
+            if piece.topic is latest.topic or (piece.lead.kind is OTHER and piece.lead.asked):
+                return None
+            if not piece.calls or piece.lead.tool:
+                return latest if follows_from(latest, piece) else None
+            reply = latest.calls[-1].content.reply if latest.calls else None
+            return latest if reply and self._index.exact(reply.text) is piece.topic else None
+        if not piece.calls and not piece.asked and not piece.outline.tools:
+            return None
+        if reads_passages_of(latest, piece):
+            return latest
+        recent = (latest, *self._attempts[: -RECENT - 1 : -1])
+        return next((host for host in recent if follows_from(host, piece)), None)
+
+    def _earlier_part_of(self, piece: Piece) -> Piece | None:
+        if piece.topic is None or piece.topic is FOREIGN:
+            return None
+        peers = self._peers[piece.topic]
+        for host in self._open.get(piece.topic, ()):
+            if not is_repeat(host, piece, peers, nested=self._nested, next_up=host is self._latest):
+                return host
+        return None
+
+
+def _only_searches(piece: Piece) -> bool:
+    return not piece.calls and bool(piece.outline.listings or piece.outline.tools)

@@ -1,0 +1,120 @@
+"""An attempt's tool calls: from tool spans, or from the model's replies where there are none."""
+
+from typing import Any
+
+from msgspec import structs
+
+from spanscore.cases.case import ToolCall
+from spanscore.cases.outcome import CAPTURE, UnknownError
+from spanscore.cases.outline import Call, Outline, ToolRun
+from spanscore.dialects.step import Request, ToolUse
+
+
+def tool_runs(outline: Outline) -> list[tuple[ToolRun, int]]:
+    """Each tool call in the order asked for, completed from the model calls, with its batch."""
+    requests = [
+        (call, request)
+        for call in outline.calls
+        if call.content.reply
+        for request in call.content.reply.requests
+    ]
+    if not outline.tools and not requests:
+        return []
+    if outline.tools:
+        pairs = _paired(_without_twins(outline.tools), requests)
+    else:
+        pairs = [(ToolRun(c.step, ToolUse(r.name), [], []), n) for n, (c, r) in enumerate(requests)]
+    runs: list[tuple[ToolRun, int]] = []
+    batch, asker, busy_until = -1, None, 0
+    for tool, place in pairs:
+        call, request = (None, None) if place is None else requests[place]
+        if call and request:
+            use = structs.replace(tool.use, arguments=_arguments(tool.use.arguments, request))
+            if use.result is None and not use.failed:
+                use.result = _result(request, call, outline.calls)
+            tool = structs.replace(tool, use=use)
+        together = call is asker if call or asker else tool.step.start < busy_until
+        batch += not together
+        asker = call
+        busy_until = min(busy_until, tool.step.end) if together else tool.step.end
+        if tool.calls:
+            busy_until = 0  # What a sub-agent does comes after the call that started it.
+        runs.append((tool, batch))
+    return runs
+
+
+def tool_calls(outline: Outline, runs: list[tuple[ToolRun, int]]) -> tuple[ToolCall, ...]:
+    if not outline.tools and any(not c.content.reply and not c.step.error for c in outline.calls):
+        raise UnknownError(f"there are no tool spans, and a model's reply is missing. {CAPTURE}")
+    return tuple(
+        ToolCall(tool.use.name, tool.use.arguments, tool.use.result, tool.use.failed, batch)
+        for tool, batch in runs
+    )
+
+
+def _without_twins(tools: list[ToolRun]) -> list[ToolRun]:
+    """Two instrumentors may each record a call, under its one id."""
+    kept: list[ToolRun] = []
+    for tool in tools:
+        last = kept[-1] if kept else None
+        same = last and tool.use.id and (last.use.id, last.use.name) == (tool.use.id, tool.use.name)
+        if not (
+            same and last and tool.step.end <= last.step.end and tool.step.name != last.step.name
+        ):
+            kept.append(tool)
+    return kept
+
+
+def _paired(
+    tools: list[ToolRun], requests: list[tuple[Call, Request]]
+) -> list[tuple[ToolRun, int | None]]:
+    """Each tool with the place of its request. Parallel calls keep the model's order."""
+    unserved: list[int] = []
+    known = 0
+    pairs: list[tuple[ToolRun, int | None]] = []
+    for tool in tools:
+        while known < len(requests) and requests[known][0].step.start <= tool.step.start:
+            unserved.append(known)
+            known += 1
+        named = [n for n in unserved[-200:] if requests[n][1].name == tool.use.name]
+        place = max(
+            named,
+            key=lambda n: (*_likeness(tool.use, requests[n][1]), requests[n][0].step.start, -n),
+            default=None,
+        )
+        at = len(pairs)
+        if place is not None:
+            unserved.remove(place)
+            while at and (other := pairs[at - 1][1]) is not None and other > place:
+                if requests[other][0] is not requests[place][0]:
+                    break
+                at -= 1
+        pairs.insert(at, (tool, place))
+    return pairs
+
+
+def _likeness(use: ToolUse, request: Request) -> tuple[bool, bool]:
+    asked = request.arguments
+    is_bare = type(asked) is dict and use.arguments in asked.values()
+    return bool(use.id) and use.id == request.id, is_bare or use.arguments == asked
+
+
+def _arguments(recorded: Any, request: Request) -> Any:
+    """What the model asked for: a span may drop names, add defaults or wrap the arguments."""
+    return request.arguments if type(request.arguments) is dict or recorded is None else recorded
+
+
+def _result(request: Request, asker: Call, calls: list[Call]) -> str | None:
+    """A result as the next prompt carries it back to the model."""
+    siblings = asker.content.reply.requests if asker.content.reply else ()
+    later = [call for call in calls if call.step.start > asker.step.start][:3]
+    for call in later:
+        prompt = call.content.prompt
+        place = max((n for n, m in enumerate(prompt) if request in m.requests), default=None)
+        results = [m for m in prompt[place or 0 :] if m.role == "tool"]
+        by_id = [m.text for m in results if request.id and m.call_id == request.id]
+        if by_id:
+            return by_id[-1 if place is None else 0]
+        if place is not None and not request.id and len(results) >= len(siblings):
+            return results[siblings.index(request)].text
+    return None

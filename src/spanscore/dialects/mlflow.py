@@ -1,0 +1,30 @@
+"""MLflow Tracing, which JSON-encodes every value."""
+
+from spanscore.dialects.draft import Draft
+from spanscore.dialects.step import CHECK, EMBEDDING, MODEL, OTHER, RERANK, RETRIEVAL, TOOL
+from spanscore.dialects.values import as_name
+
+NAME = "MLflow"
+MARKS = ("mlflow.spanType",)
+_KINDS = {
+    "CHAT_MODEL": MODEL,
+    "LLM": MODEL,
+    "RETRIEVER": RETRIEVAL,
+    "RERANKER": RERANK,
+    "TOOL": TOOL,
+    "EMBEDDING": EMBEDDING,
+    "GUARDRAIL": CHECK,
+    "EVALUATOR": CHECK,
+}
+
+
+def read(draft: Draft) -> None:
+    kind = _KINDS.get(as_name(draft.attributes["mlflow.spanType"]) or "", OTHER)
+    output = draft.value("mlflow.spanOutputs")
+    draft.read(kind, draft.value("mlflow.spanInputs"), output)
+    if kind is MODEL:
+        response = output if type(output) is dict else {}
+        draft.usage_object(
+            draft.attributes.get("mlflow.llm.model") or response.get("model"),
+            draft.value("mlflow.chat.tokenUsage") or response.get("usage"),
+        )
