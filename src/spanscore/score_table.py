@@ -2,8 +2,9 @@
 
 import logging
 from collections import defaultdict
+from itertools import filterfalse, islice
+from math import fsum
 from pathlib import Path
-from statistics import fmean
 from typing import Any, NamedTuple
 
 from spanscore.cases.gold import question_id, tags
@@ -28,6 +29,7 @@ _NAMES = (KEYS | GROUPING) | {
 _MEASURES = {"latency", "latency_ms", "input_tokens", "output_tokens", "tokens", "error"}
 _NEVER_SCORES = {f: names for f, names in SAMPLES.items() if f not in _MEASURES}
 _COUNTERS = {"trial", "repeat", "epoch", "attempt", "seed", "index", "row", "#", "unnamed:0"}
+_REMARKS = ("note", "notes", "comment", "comments", "reason", "explanation")
 _TOTALS = {"mean", "average", "avg", "total", "sum", "overall", "median", "all", "grand total"}
 _DOES_NOT_APPLY = {"n/a", "skipped", "skip", "not applicable"}
 
@@ -122,6 +124,8 @@ def _metric_columns(rows: list[_Row], path: Path) -> dict[str, str | None]:
         raise InputError(message, path)
     if others := [name for name in columns if name not in metrics]:
         log.info(f"{path}: columns that hold no scores: {', '.join(others[:12])}.")
+    if not any("," in "".join(map(str, values)) for values in metrics.values()):
+        return dict.fromkeys(metrics, ".")
     marks = {name: decimal_mark(values) for name, values in metrics.items()}
     shared = set(marks.values()) - {None}
     usual = shared.pop() if len(shared) == 1 else None
@@ -131,8 +135,10 @@ def _metric_columns(rows: list[_Row], path: Path) -> dict[str, str | None]:
 def _holds_scores(name: str, values: list[Any]) -> bool:
     if plain(name) in _COUNTERS or fields_of([name], _NEVER_SCORES) or name.endswith("_id"):
         return False
+    if plain(name).endswith(_REMARKS):  # often empty, like a metric that failed on every case
+        return False
     # Distinct values, so that a judge that mostly wrote "error" still leaves a metric.
-    filled = {str(value): value for value in values if not cells.is_blank(value)}.values()
+    filled = {str(value) for value in islice(filterfalse(cells.is_blank, values), 2000)}
     return 2 * sum(map(looks_numeric, filled)) >= len(filled)
 
 
@@ -150,11 +156,12 @@ def _case(trials: list[_Row], marks: dict[str, str | None], path: Path) -> CaseR
             for row in trials:
                 if name in row.scores:
                     values.append(_score(row.scores[name], name, mark))
-            known = [value for value in values if value is not None]
-            case.scores[name] = fmean(known) if known else None
             if len(values) > 1:
                 case.trials[name] = values
-            if not known:
+                known = [value for value in values if value is not None]
+                values = [fsum(known) / len(known)] if known else []
+            case.scores[name] = values[0] if values else None
+            if case.scores[name] is None:
                 _explain_gap(case, name, trials[0])
     except CellError as error:
         raise InputError(str(error), path, row.line) from None

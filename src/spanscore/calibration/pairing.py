@@ -56,8 +56,10 @@ def labels_by_metric(
     if wanted and wanted.casefold() not in known:
         raise InputError(_unmeasured(wanted, results))
     by_metric: dict[str, list[Label]] = defaultdict(list)
+    named = {label.metric for label in labels if label.metric}
+    usual = named.pop() if len(named) == 1 else wanted
     for label in labels:
-        name = label.metric or wanted or _evident_metric(results)
+        name = label.metric or usual or _evident_metric(results)
         by_metric[known.get(name.casefold(), name)].append(label)
     absent = [name for name in by_metric if name not in results.metrics]
     if wanted:

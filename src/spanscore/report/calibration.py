@@ -104,9 +104,10 @@ def show_quotes(console: Console, texts: dict[str, str | None]) -> None:
 
 def _show_correction(console: Console, correction: Correction) -> None:
     grid = table("the run's mean", "value [95% interval]")
+    drawn = "random label" if correction.unlabelled else "label"
     for title, mean in {
         "by the judge": correction.judge_only,
-        f"by {count(correction.labelled, 'random label')} alone": correction.labels_only,
+        f"by {count(correction.labelled, drawn)} alone": correction.labels_only,
         "corrected (PPI++)": correction.corrected,
     }.items():
         grid.add_row(title, interval(mean.mean, mean.low, mean.high))
@@ -119,21 +120,22 @@ def _show_correction(console: Console, correction: Correction) -> None:
 
 
 def _show_verdict(console: Console, found: Agreement, min_kappa: float | None) -> None:
-    bar = f"{FIT_KAPPA:g}"
+    kappa = "weighted kappa" if found.balanced_accuracy is None else "kappa"
+    kappa = kappa if found.best_cut is None else "held-out kappa"
     line, style = {
-        "fit": (f"Fit to gate on: weighted kappa is above {bar}, interval and all.", "green"),
+        "fit": (f"Fit to gate on: {kappa} is above {FIT_KAPPA}, interval and all.", "green"),
         "unproven": (
-            f"Perhaps fit to gate on: weighted kappa may be below {bar}. Add labels.",
+            f"Perhaps fit to gate on: {kappa} may be below {FIT_KAPPA}. Add labels.",
             "yellow",
         ),
-        "unfit": (f"Not fit to gate on: weighted kappa is below {bar}.", "red"),
+        "unfit": (f"Not fit to gate on: {kappa} is below {FIT_KAPPA}.", "red"),
         "unknown": ("Fitness is unknown: it takes labels of both good and bad answers.", "yellow"),
     }[found.fitness]
     console.print(f"\n{line}", style=f"bold {style}")
     if min_kappa is None:
         return
-    if (kappa := found.checked_kappa) is None:
+    if (checked := found.checked_kappa) is None:
         console.print("Kappa is undefined, so --min-kappa cannot be checked.", style="yellow")
     else:
-        reading, style = ("is below", "red") if kappa < min_kappa else ("reaches", "green")
-        console.print(f"Kappa {number(kappa)} {reading} --min-kappa {min_kappa:g}.", style=style)
+        reading, style = ("is below", "red") if checked < min_kappa else ("reaches", "green")
+        console.print(f"Kappa {number(checked)} {reading} --min-kappa {min_kappa:g}.", style=style)

@@ -1,13 +1,14 @@
 """Cells as numbers, with a decimal point or a decimal comma."""
 
-import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
 from spanscore.tables.cells import TRUTH, CellError, shown
 
-_SPACES_AND_SIGNS = str.maketrans({"−": "-"} | dict.fromkeys(" \u00a0\u202f'’$€£"))
+_SPACES_AND_SIGNS = str.maketrans({"−": "-"} | dict.fromkeys(" '’$€£"))
+_ORDINARY = re.compile(r"-?\d{1,20}(?:\.\d+)?")
 _WRITTEN_WITH = {
     mark: re.compile(
         rf"[+-]?((\d+|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?%?",
@@ -33,6 +34,8 @@ def number(value: Any, field: str, mark: str | None = None) -> float | None:
     """A finite number, or None if the cell holds none. `mark` settles what 1,234 means."""
     if not isinstance(value, str):
         return _finite(value) if isinstance(value, int | float) else None
+    if mark != "," and _ORDINARY.fullmatch(value):  # nearly every cell of a large table
+        return float(value)
     marks = _possible_marks(value)
     if not marks:
         truth = TRUTH.get(value.strip().casefold())
@@ -43,15 +46,19 @@ def number(value: Any, field: str, mark: str | None = None) -> float | None:
             "Write it with a decimal point and no thousands separator."
         )
     mark = marks if len(marks) == 1 else mark or "."
-    digits = value.translate(_SPACES_AND_SIGNS).replace("," if mark == "." else ".", "")
+    digits = _digits(value).replace("," if mark == "." else ".", "")
     digits = digits.replace(",", ".")
     return _finite(float(digits[:-1]) / 100 if digits.endswith("%") else float(digits))
 
 
+def _digits(value: str) -> str:
+    return unicodedata.normalize("NFKC", value).translate(_SPACES_AND_SIGNS)
+
+
 def _possible_marks(value: str) -> str:
-    digits = value.translate(_SPACES_AND_SIGNS)
+    digits = _digits(value)
     return "".join(mark for mark, pattern in _WRITTEN_WITH.items() if pattern.fullmatch(digits))
 
 
 def _finite(value: float) -> float | None:
-    return float(value) if abs(value) < 1e300 and math.isfinite(value) else None
+    return float(value) if abs(value) < 1e300 else None  # and NaN is below nothing

@@ -31,7 +31,7 @@ _WRAPPER = re.compile(
     r'|results|dataset)"\s*:\s*(?=\[\s*\{)',
     re.IGNORECASE,
 )
-_BETWEEN_ROWS = re.compile(r"[\s,]*")
+_BETWEEN_ROWS = re.compile(r"(?:[\s,]+|(?://|#|```).*)*+")  # with comments and Markdown fences
 
 
 class Table:
@@ -54,9 +54,9 @@ class Table:
             head = []
             for text in lines:
                 head.append(text)
-                if text.strip():
+                if _skip_gap(text, 0) < len(text):
                     break
-            else:
+            if not any(map(str.strip, head)):
                 return
             if not _JSON_START.match(head[-1]):
                 self.is_csv = True
@@ -106,7 +106,7 @@ class Table:
         if len(text) >= MAX_DOCUMENT:
             message = f"is larger than {MAX_DOCUMENT >> 20} MB. Write it as JSON lines."
             raise InputError(message, self.path)
-        start = len(text) - len(text.lstrip())
+        start = _skip_gap(text, 0)
         if text[start] == "{" and (wrapper := _WRAPPER.search(text)):
             start = wrapper.end()
         return self._json_values(text, start, 1)
@@ -143,7 +143,7 @@ class Table:
         csv.field_size_limit(MAX_ROW)
         head = list(islice(lines, MAX_TITLE_LINES))
         if any("\0" in text for text in head):
-            message = "is not a text file. Save it as CSV, JSON or JSON lines."
+            message = "holds NUL bytes, so it is not text. Save it as CSV, JSON or JSON lines."
             raise InputError(message, self.path)
         skipped, delimiter = _find_header(head)
         reader = csv.reader(
@@ -155,14 +155,14 @@ class Table:
             self._check_header(header, line)
             line = skipped + reader.line_num + 1
             for record in reader:
-                cells = [as_written(text) for text in record]
+                cells = list(map(as_written, record))
                 if any(cells[len(header) :]):
                     message = (
                         f"has {len(cells)} cells, and the header has {len(header)}. "
                         f"Put double quotes around each cell that holds {delimiter!r}."
                     )
                     raise InputError(message, self.path, line)
-                if any(cells) and cells != header:
+                if any(cells) and cells not in (header, ["```"]):
                     cells += [""] * (len(header) - len(cells))
                     yield line, {name: c for name, c in zip(header, cells, strict=False) if name}
                 line = skipped + reader.line_num + 1

@@ -1,0 +1,89 @@
+"""Other tools' scores, as spreadsheets save them."""
+
+from pathlib import Path
+
+import pytest
+from helpers import sample, write_rows
+
+from spanscore.cases.gold import question_id
+from spanscore.errors import InputError
+from spanscore.score_table import load_score_table
+
+
+@pytest.fixture
+def load(tmp_path):
+    def read(content):
+        (tmp_path / "t.csv").write_text(content, encoding="utf-8")
+        return {case.id: case for case in load_score_table(tmp_path / "t.csv")}
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,m,ms\na,0.5,1250\nb,1,7.5\n",
+        "Run of Monday\n\nID;m;ms\na;0,5;1.250\nb;1;7,5\n;;\nAverage;0,75;628,75\n",
+        ',id,m,ms,note,trial\n0,a,50%,"1,250.0",fine,1\n1,b,100%,7.5,,1\n',
+        "id,metric,score\na,m,.5\na,ms,1.25e3\nb,m,true\nb,ms,7.5\n",
+        '{"id": "a", "m": 0.5, "ms": 1250}\n{"id": "b", "scores": {"m": 1, "ms": 7.5}}\n',
+    ],
+)
+def test_every_way_of_writing_scores_gives_the_same_numbers(load, content):
+    found = {id: case.scores for id, case in load(content).items()}
+    assert found == {"a": {"m": 0.5, "ms": 1250}, "b": {"m": 1, "ms": 7.5}}
+
+
+@pytest.mark.parametrize("cell", ["", "NaN", "nan", "inf", "None", "#DIV/0!", "timeout"])
+def test_a_gap_is_a_failure_and_never_a_number(load, cell):
+    case = load(f"id,m\na,{cell}\nb,1\nc,0\n")["a"]
+    assert case.scores == {"m": None} and "score table" in case.failed["m"]
+
+
+def test_a_table_can_say_that_a_metric_does_not_apply(load):
+    case = load("id,m\na,n/a\nb,1\n")["a"]
+    assert list(case.skipped) == ["m"] and not case.failed
+
+
+def test_a_metric_that_failed_throughout_is_still_reported(load):
+    assert list(load("id,m,faithfulness\na,1,NaN\nb,0,\n")["a"].failed) == ["faithfulness"]
+
+
+def test_repeats_are_averaged_and_groups_and_tags_are_kept(load):
+    case = load("id,m,group,tags\na,1,7,x|y\nb,0,8,\na,0.5,7,x|y\na,,7,x|y\n")["a"]
+    assert (case.scores, case.trials) == ({"m": 0.75}, {"m": [1, 0.5, None]})
+    assert (case.group, case.tags) == ("7", ("x", "y"))
+
+
+def test_a_table_without_ids_pairs_by_question(load):
+    assert list(load("user_input,faithfulness\nWho is it?,1\n")) == [question_id("who is it?")]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("id;m\na;1,250\nb;2\n", "line 2: 'm' holds '1,250', whose comma may mark"),
+        ("id,m\na,1\nb,0\nc,0.5.1\n", "line 4: 'm' holds '0.5.1'"),
+        ("id,m\na,1\n,0\n", "line 3: has no id"),
+        ("name,m\na,1\n", "no column names the case"),
+        ("id,note\na,fine\n", "no column of numbers"),
+        ("id,m,run\na,1,v1\na,0,v2\n", "holds several runs"),
+    ],
+)
+def test_what_cannot_be_read_is_refused(load, content, message):
+    with pytest.raises(InputError, match=message):
+        load(content)
+
+
+def test_what_score_writes_reads_back(cli):
+    rows = [sample("=1+1", "ba", tags=["-x", "y"], group="g"), sample("q2", relevant="")]
+    write_rows("v1.jsonl", rows), write_rows("v2.jsonl", [sample("=1+1"), sample("q2")])
+    written = cli("score", "v1.jsonl", "v2.jsonl", "--csv", "both.csv", "--json").json
+    assert Path("both.csv").read_text(encoding="utf-8-sig").splitlines()[1].startswith("'=1+1")
+    for before, after in zip(written, cli("score", "both.csv", "--json").json, strict=True):
+        assert before["run"] == after["run"]
+        for name, summary in before["metrics"].items():
+            for key in ("mean", "low", "high", "scored", "skipped", "failed"):
+                assert after["metrics"][name][key] == summary[key], (name, key)
+        for key in ("id", "tags", "group"):
+            assert before["cases"][0].get(key) == after["cases"][0].get(key)
