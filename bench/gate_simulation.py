@@ -176,7 +176,8 @@ def main():
     if adhoc:
         scenarios += [
             ("TREC, systems swapped at random", real_systems(adhoc), SIZES, harmless),
-            ("TREC, systems given equal means", real_systems(adhoc, 0), SIZES, harmless),
+            # These systems do differ, only not on average, so sign flips promise nothing here.
+            ("TREC, systems given equal means", real_systems(adhoc, 0), SIZES, {}),
             ("TREC, all three fall 10 points", real_systems(adhoc, 0.1), SIZES, {}),
             ("TREC nDCG@20 falls 5 points", real_systems(web, 0.05), [50], {}),
         ]
