@@ -15,6 +15,7 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 import spanscore
 from spanscore.emit import Recorder
+from spanscore.report.numbers import interval
 
 PUBLISHED = (0.420, 0.273, 0.220, 0.200)
 PREDICTORS = ("tool_selection", "tool_arguments", "tool_order", "tool_loop", "tool_errors", "steps")
@@ -87,9 +88,7 @@ def main() -> None:
         (folder / "gate.toml").touch()
         results = spanscore.score(traces, gold=gold, config=folder / "gate.toml")
     for rate, published in zip(results.metrics["reward"].pass_k, PUBLISHED, strict=True):
-        print(
-            f"pass^{rate.k} {rate.mean:.3f} [{rate.low:.3f}, {rate.high:.3f}], published {published:.3f}"
-        )
+        print(f"pass^{rate.k} {interval(rate.mean, rate.low, rate.high)}, published {published}")
     flipping = sum(case.flips("reward", 1) for case in results.cases)
     print(f"{flipping} of {len(results.cases)} tasks flip\n")
     print("metric          trials  area under the ROC curve  balanced accuracy of a best score")

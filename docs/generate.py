@@ -13,14 +13,14 @@ NOTICE = "<!-- Written by docs/generate.py. Edit the source, then run `make docs
 METRICS_OPENING = """\
 # Metrics
 
-Each metric on each case is **scored**, **skipped** (it does not apply) or **failed** (it applies but
-could not be measured). The three counts stand beside every mean, and the results file holds the
-reason for each. A failed case is never counted as 0, and too many of them stop the
+Each metric on each case is **scored**, **skipped** (it does not apply) or **failed** (it applies
+but could not be measured). The three counts stand beside every mean, and the results file holds
+the reason for each. A failed case is never counted as 0, and too many of them stop the
 [gate](gate.md) from passing.
 
 Scores lie in 0-1 and higher is better, unless marked otherwise. By default a run gets every metric
-that applies to it; `metrics` in [gate.toml](settings.md) or `--metrics` names others. Errors and the
-two refusal metrics are always measured. Judged metrics need a [judge](judge.md), and you can add
+that applies to it; `metrics` in [gate.toml](settings.md) or `--metrics` names others. Errors and
+the two refusal metrics are always measured. Judged metrics need a [judge](judge.md), and you can add
 [your own](criteria.md).
 
 Crashing never improves a run: a crash scores 0 on correctness, relevancy and any retrieval that it
