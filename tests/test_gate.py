@@ -262,6 +262,21 @@ def test_a_default_metric_that_the_baseline_never_scored_is_noted(cli):
     assert done.json["verdict"] == "pass"
     assert done.json["metrics"]["context_sufficiency"]["reason"] == "never scored in the baseline"
     assert gate(cli, run, run, limits("mrr = 0.03\ncontext_sufficiency = 0.03")).code == 3
+    assert gate(cli, run, run, "", "--metrics", "mrr,context_sufficiency").code == 3
+    assert "want of scores to compare: context_sufficiency" in gate(cli, run, run).text
+
+
+def test_a_judge_that_failed_on_every_case_gives_no_verdict(cli):
+    run = results(FINE | {"faithfulness": [None] * 60}, judge=JudgeInfo("j"))
+    run.metrics["faithfulness"].judged = True
+    done = gate(cli, run, run)
+    assert done.code == 3 and "The judge scored no case" in done.text
+
+
+def test_a_baseline_full_of_failures_warns(cli):
+    before = results({"mrr": [None] * 40 + [1] * 20, "error_rate": zeros()})
+    done = gate(cli, before, results({"mrr": ones(40), "error_rate": zeros()}), "", "--json")
+    assert verdicts(done) == {"mrr": "warn", "error_rate": "pass"}
 
 
 def test_different_context_sources_are_pointed_out(cli):

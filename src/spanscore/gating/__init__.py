@@ -1,5 +1,6 @@
 """The gate: whether a change may go ahead."""
 
+from os.path import realpath
 from pathlib import Path
 
 from spanscore.config import Config
@@ -33,7 +34,7 @@ def load_sides(
                 "a floor in gate.toml."
             )
         return load_one(candidate, config), None
-    if candidate.resolve() == baseline.resolve():
+    if realpath(candidate) == realpath(baseline):
         raise InputError(
             "is both the candidate and the baseline, so it could never block. Name another run.",
             candidate,

@@ -42,7 +42,7 @@ def check_unscored(
     for name, lost in unscored.items():
         row = rows[name]
         row.unscored = int(lost.sum())
-        if row.unscored / max(cases, 1) > settings.max_unscored:
+        if row.unscored / cases > settings.max_unscored:
             add_finding(row, "inconclusive", f"{row.unscored:,} of {cases:,} cases unscored")
         elif row.unscored and row.verdict != "block":
             tolerated.append(name)
@@ -53,6 +53,13 @@ def check_unscored(
     for name in tolerated:
         if at_worst[name].verdict == "block":
             add_finding(rows[name], "warn", f"{rows[name].unscored:,} unscored could hide a block")
+
+
+def check_baseline(name: str, row: Row, pairing: Pairing, cases: int, limit: float) -> None:
+    """A baseline full of holes is not the candidate's fault, but it can hide a drop too."""
+    failed = sum(name in case.failed for case in pairing.before)
+    if row.pairs and row.verdict in ("pass", "warn") and failed / cases > limit:
+        add_finding(row, "warn", f"the baseline failed on {failed:,} cases")
 
 
 def _scored_worst(metric: Gated, cases: Cases) -> Gated:

@@ -7,7 +7,7 @@ import numpy as np
 from spanscore.config import Config
 from spanscore.config.gate import Threshold
 from spanscore.gating.checks import Gated, add_finding, check, direction, measured_row
-from spanscore.gating.coverage import check_unscored, unscored_cases
+from spanscore.gating.coverage import check_baseline, check_unscored, unscored_cases
 from spanscore.gating.decision import Decision, Row, Verdict, gravest
 from spanscore.gating.explaining import notes_on, summary_of, worst_cases
 from spanscore.gating.rules import gate_rules, metrics_shown
@@ -36,8 +36,11 @@ def decide(candidate: Results, baseline: Results | None, config: Config) -> Deci
     checked = check(gated, config.gate)
     measured = [name for name in gated if name in candidate.metrics]
     unscored = {name: unscored_cases(name, scores[name], pairing, shown[name]) for name in measured}
-    cases = int(pairing.in_baseline.sum()) or len(candidate.cases)
+    cases = int(pairing.in_baseline.sum()) or len(candidate.cases) or 1
     check_unscored(checked, gated, unscored, cases, config.gate)
+    for name, summary in (baseline.metrics if baseline else {}).items():
+        if name in gated and summary.signature and summary.failed:
+            check_baseline(name, checked[name], pairing, cases, config.gate.max_unscored)
 
     rows = {}
     for name in dict.fromkeys([*shown, *rules]):
@@ -128,6 +131,8 @@ def _doubts(
         doubts.append(
             ("inconclusive", f"The judge's cache lacks {missing:,} of its verdicts. {advice}")
         )
+    elif any(_judge_gave_nothing(run) for run in runs):
+        doubts.append(("inconclusive", "The judge scored no case. `spanscore score` shows why."))
     if all(row.verdict == "reported" for row in rows.values()):
         advice = 'Under [thresholds] in gate.toml, add NAME = { drop = 0.03, better = "higher" }.'
         doubts.append(("inconclusive", f"No metric is gated. {advice}"))
@@ -136,6 +141,11 @@ def _doubts(
     ):
         doubts.append(("inconclusive", "No gated metric could be checked."))
     return doubts
+
+
+def _judge_gave_nothing(run: Results) -> bool:
+    judged = [summary for summary in run.metrics.values() if summary.judged]
+    return bool(run.judge) and any(s.failed for s in judged) and not any(s.scored for s in judged)
 
 
 def _judge_line(results: Results, config: Config) -> str | None:

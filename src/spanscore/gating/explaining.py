@@ -117,14 +117,8 @@ def _baseline_notes(rows: dict[str, Row], baseline: Results, candidate: Results)
         notes.append(f"Worse, but not gated under [thresholds]: {_some(unguarded)}.")
     if unread := [name for name in ungated if rows[name].better is None]:
         notes.append(f"Not built in, so gated only with a threshold and a better: {_some(unread)}.")
-    if thin := [
-        f"{name} ({baseline.metrics[name].failed:,})"
-        for name in both
-        if name not in ungated
-        and baseline.metrics[name].signature
-        and baseline.metrics[name].failed
-    ]:
-        notes.append(f"Some cases are unpaired, as the baseline failed on them: {_some(thin)}.")
+    if never := [name for name in ungated if baseline.metrics[name].gated and not rows[name].pairs]:
+        notes.append(f"Not gated, for want of scores to compare: {_some(never)}.")
     return notes
 
 

@@ -33,7 +33,7 @@ def gate_rules(
         name: Threshold(DEFAULT_DROP, better=summary.better)
         for name, summary in (baseline.metrics if baseline else {}).items()
         if name in shown
-        and summary.scored
+        and (summary.scored or (summary.failed and name in (config.metrics or ())))
         and (name in ALWAYS_MEASURED or (summary.gated and config.thresholds is None))
     }
     for name, threshold in read_thresholds(config.thresholds).items():
