@@ -20,8 +20,8 @@ the reason for each. A failed case is never counted as 0, and too many of them s
 
 Scores lie in 0-1 and higher is better, unless marked otherwise. By default a run gets every metric
 that applies to it; `metrics` in [gate.toml](settings.md) or `--metrics` names others. Errors and
-the two refusal metrics are always measured. Judged metrics need a [judge](judge.md), and you can add
-[your own](criteria.md).
+the two refusal metrics are always measured. Judged metrics need a [judge](judge.md), and you can
+add [your own](criteria.md).
 
 Crashing never improves a run: a crash scores 0 on correctness, relevancy and any retrieval that it
 did not reach, and is left out of latency, tokens and cost. Repeats of a case are averaged.

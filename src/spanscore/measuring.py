@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Sequence
 from functools import partial
+from itertools import compress
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
@@ -73,11 +74,21 @@ def measure(
 ) -> list[list[Outcome]]:
     """For each metric, its outcome on each case."""
     columns = _first_pass(cases, metrics, judge)
+    typical = [
+        [type(outcome) is Ask for outcome in column] if metric.judged else None
+        for metric, column in zip(metrics, columns, strict=True)
+    ]
     if judge and (pending := _pending(columns)):
         replies = judge.answer([(ask.question, cases[row]) for _, row, ask in pending])
         for (column, row, ask), reply in zip(pending, replies, strict=True):
             column[row] = reply if isinstance(reply, Failed) else ask.read(reply)
-    return [_checked(*pair, cases) for pair in zip(metrics, columns, strict=True)]
+    completed = [case.found and not case.error for case in cases]
+    return [
+        column
+        if metric.name == "error_rate"
+        else _unless_only_exceptions(_in_range(metric, column), rows or completed)
+        for metric, column, rows in zip(metrics, columns, typical, strict=True)
+    ]
 
 
 def uses_judge(metric: Metric, judge: Judge | None) -> bool:
@@ -106,17 +117,21 @@ def _pending(columns: list[list[Any]]) -> list[tuple[list[Any], int, Ask[Any]]]:
     return [(c, row, ask) for c in columns for row, ask in enumerate(c) if type(ask) is Ask]
 
 
-def _checked(metric: Metric, column: list[Outcome], cases: Sequence[Case]) -> list[Outcome]:
-    """The outcomes, less any score that could only mislead."""
+def _in_range(metric: Metric, column: list[Outcome]) -> list[Outcome]:
     for row, outcome in enumerate(column):
         if type(outcome) is Scored and not (
             0 <= outcome.value <= 1 or (not metric.bounded and isfinite(outcome.value))
         ):
             column[row] = Failed(f"the score {outcome.value} is out of range")
-    # Where only the crashes could be scored, their zeros would pass for the run's mean.
-    pairs = list(zip(column, cases, strict=True))
-    if metric.name != "error_rate" and not any(type(o) is Scored and not c.error for o, c in pairs):
-        failure = next((o for o, c in pairs if type(o) is Failed and c.found and not c.error), None)
-        if failure is not None:
-            return [failure if type(outcome) is Scored else outcome for outcome in column]
     return column
+
+
+def _unless_only_exceptions(column: list[Outcome], typical: list[bool]) -> list[Outcome]:
+    """Where every typical case failed, the zeros of crashes and refusals must not be the mean."""
+    failure = None
+    for outcome in compress(column, typical):
+        if type(outcome) is Scored:
+            return column
+        if type(outcome) is Failed:
+            failure = outcome
+    return [failure if failure and type(outcome) is Scored else outcome for outcome in column]

@@ -107,7 +107,9 @@ def _with_passages(result: CaseResult, convert: Callable[[str], str | None]) -> 
         return result
 
     def converted(documents: tuple[Document, ...] | None) -> tuple[Document, ...] | None:
-        return documents and tuple(Document(d.id, d.text and convert(d.text)) for d in documents)
+        if not documents:
+            return documents
+        return tuple([Document(d.id, convert(d.text)) if d.text else d for d in documents])
 
     documents = converted(case.documents)
     candidates = documents if case.candidates == case.documents else converted(case.candidates)

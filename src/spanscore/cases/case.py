@@ -30,6 +30,14 @@ class GoldRow(Record):
     group: str | None = None
     conversation: str | None = None
 
+    @property
+    def relevant(self) -> dict[str, float]:
+        """`relevant_docs` without those that were judged and found irrelevant."""
+        grades = self.relevant_docs
+        if not grades or min(grades.values()) > 0:
+            return grades
+        return {name: grade for name, grade in grades.items() if grade > 0}
+
 
 class Document(Struct, frozen=True, omit_defaults=True, gc=False):
     """A retrieved passage, under the id of the corpus document that it comes from."""

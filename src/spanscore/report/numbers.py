@@ -18,7 +18,7 @@ def interval(
     """A number with its interval: 0.917 [0.842, 0.967]."""
     if value is None or low is None or high is None:
         return number(value, signed=signed)
-    size = max(abs(value), abs(low), abs(high))
+    size = max(abs(value), abs(low), abs(high), 0 if value else 1)
     bounds = f"[{number(low, like=size)}, {number(high, like=size)}]"
     return f"{number(value, signed=signed, like=size)} {bounds}"
 

@@ -22,7 +22,7 @@ def show_scored(
     if judged := [results for results in runs if results.judge]:
         from spanscore.calibration import judge_line
 
-        for line in dict.fromkeys(judge_line(results, config) for results in judged):
+        for line in dict.fromkeys(judge_line(results, config, runs) for results in judged):
             console.print(safe(line or ""))
     show_causes(console, runs)
 
@@ -61,34 +61,31 @@ def _show_means(console: Console, runs: Sequence[Results]) -> None:
             grid.add_row(label, _mean(s), str(s.scored), str(s.skipped), failed)
         console.print(grid)
         return
-    for shelf in _shelves(runs, labels, console.width):
-        grid = table("metric", *(h for run in shelf for h in (excerpt(run.run, 20), "n")))
-        for name, label in labels.items():
-            grid.add_row(label, *(cell for run in shelf for cell in _cells(run.metrics.get(name))))
+    # The counts go under the means only where that lets more runs stand side by side.
+    room = console.width - max(map(len, labels.values()), default=0)
+    layouts = ([[_cell(run.metrics.get(n), gap) for n in labels] for run in runs] for gap in " \n")
+    fitting = ((max(1, room // (_widest(columns) + 2)), columns) for columns in layouts)
+    abreast, columns = max(fitting, key=lambda layout: min(layout[0], len(runs)))
+    for first in range(0, len(runs), abreast):
+        shelf = slice(first, first + abreast)
+        grid = table("metric", *(excerpt(run.run, 20) for run in runs[shelf]))
+        for row in zip(labels.values(), *columns[shelf], strict=True):
+            grid.add_row(*row)
         console.print(grid)
-    console.print("mean [95% interval]; n is scored/skipped/failed", style="dim")
+    console.print("mean [95% interval] scored/skipped/failed", style="dim")
 
 
-def _shelves(runs: Sequence[Results], labels: Mapping[str, str], width: int) -> list[list[Results]]:
-    """As many runs to a table as fit the terminal."""
-    shelves: list[list[Results]] = []
-    room = 0
-    for run in runs:
-        columns = zip(*(_cells(run.metrics.get(name)) for name in labels), strict=True)
-        needed = sum(max(map(len, column)) + 2 for column in columns)
-        if not shelves or needed > room:
-            shelves.append([])
-            room = width - max(map(len, labels.values()), default=0)
-        shelves[-1].append(run)
-        room -= needed
-    return shelves
+def _widest(columns: list[list[Text]]) -> int:
+    lines = (line for column in columns for cell in column for line in cell.plain.splitlines())
+    return max(map(len, lines), default=0)
 
 
-def _cells(summary: Summary | None) -> tuple[Text, Text]:
+def _cell(summary: Summary | None, gap: str) -> Text:
     if summary is None:
-        return Text("not measured"), Text()
+        return Text("not measured")
     counts = f"{summary.scored}/{summary.skipped}/{summary.failed}"
-    return Text(_mean(summary)), Text(counts, "red" if summary.failed else "dim")
+    padded = counts.rjust(len(str(summary.scored + summary.skipped + summary.failed)) * 2 + 3)
+    return Text.assemble(_mean(summary), gap, (padded, "red" if summary.failed else "dim"))
 
 
 def _mean(summary: Summary) -> str:
@@ -100,15 +97,20 @@ def _label(name: str, summary: Summary) -> str:
 
 
 def _show_remarks(console: Console, runs: Sequence[Results]) -> None:
-    saturated, idle = [], []
+    saturated, idle, partial = [], [], []
     for name, first in runs[0].metrics.items():
         summaries = [run.metrics[name] for run in runs if name in run.metrics]
         if not any(summary.scored or summary.failed for summary in summaries):
             idle.append(name)
+        elif any(0 < summary.scored < summary.failed for summary in summaries):
+            partial.append(name)
         elif first.bounded and first.better and all(s.mean == s.best for s in summaries):
             saturated.append(name)
     if any(summary.better == "lower" for summary in runs[0].metrics.values()):
         console.print("↓ lower is better", style="dim")
+    if partial:
+        names = safe(", ".join(partial))
+        console.print(f"Most cases failed, so the mean may mislead: {names}.", style="yellow")
     if saturated:
         names = safe(", ".join(saturated))
         console.print(f"Saturated, so these cases cannot show a gain: {names}.", style="dim")
