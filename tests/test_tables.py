@@ -24,7 +24,10 @@ GOLD = [
     GoldRow("q2", "忘れ物は?", answerable=False),
 ]
 LINES = "".join(json.dumps(row) + "\n" for row in ROWS)
-CSV = "id,query,relevant_docs,gold_facts,answerable\nq1,Fare to Ålnes?,a|b,150 kr,\nq2,忘れ物は?,,,no\n"
+CSV = """id,query,relevant_docs,gold_facts,answerable
+q1,Fare to Ålnes?,a|b,150 kr,
+q2,忘れ物は?,,,no
+"""
 
 
 @pytest.fixture
@@ -252,6 +255,11 @@ def test_rows_with_one_id_are_trials(cli):
     assert {id: case["mrr"] for id, case in scores(cli, rows).items()} == {"q1": 0.75, "q2": 1}
     done = cli("score", write_rows("s.jsonl", [sample("q1"), sample("q1", query="Another?")]))
     assert done.code == 2 and "line 2: the id 'q1' is used on line 1" in done.text
+
+
+def test_two_runs_in_one_file_are_not_taken_for_trials(file):
+    with pytest.raises(InputError, match=r"line 3: .* Save each run"):
+        load_samples(file("id,query,answer,run\nq1,Q,A,old\nq1,Q,B,new\n"), None)
 
 
 def test_samples_join_a_gold_set_by_id_or_question(file):

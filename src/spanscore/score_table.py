@@ -2,8 +2,9 @@
 
 import logging
 from collections import defaultdict
+from contextlib import suppress
 from itertools import filterfalse, islice
-from math import fsum
+from math import fsum, isfinite
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from spanscore.errors import InputError
 from spanscore.results import CaseResult
 from spanscore.tables import cells
 from spanscore.tables.cells import CellError, shown
-from spanscore.tables.columns import GROUPING, KEYS, OBSERVED, SAMPLES, Cells, fields_of, plain
+from spanscore.tables.columns import GROUPING, KEYS, OBSERVED, RUN, SAMPLES, Cells, fields_of, plain
 from spanscore.tables.numbers import decimal_mark, looks_numeric, number
 from spanscore.tables.reader import Table
 from spanscore.text import fingerprint
@@ -20,7 +21,7 @@ from spanscore.text import fingerprint
 log = logging.getLogger(__name__)
 
 _NAMES = (KEYS | GROUPING) | {
-    "run": "run run_name system variant experiment",
+    "run": RUN["run"] + " model",
     "answer": OBSERVED["answer"],
     "metric": "metric metric_name",
     "skipped": "skipped",
@@ -54,7 +55,7 @@ def load_score_tables(path: Path) -> dict[str, list[CaseResult]]:
     """Each run's cases, by the run's name. Within a run, rows that share an id are trials."""
     rows = _read(path)
     marks = _metric_columns(rows, path)
-    several = len({row.id for row in rows}) < len(rows)
+    several = len({(row.id, str(row.fields.get("metric"))) for row in rows}) < len(rows)
     runs: dict[str, dict[str, list[_Row]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         run = row.fields.get("run")
@@ -143,35 +144,49 @@ def _holds_scores(name: str, values: list[Any]) -> bool:
 
 
 def _case(trials: list[_Row], marks: dict[str, str | None], path: Path) -> CaseResult:
-    fields, row = trials[0].fields, trials[0]
-    case = CaseResult(row.id, {})
+    first = trials[0]
     try:
-        case.tags = tags(fields["tags"]) if "tags" in fields else ()
-        group = fields.get("group"), fields.get("conversation")
-        case.group = next((cells.text(g, "group") for g in group if not cells.is_blank(g)), None)
-        if len(trials) == 1 and isinstance(answer := fields.get("answer"), str):
-            case.answer_hash = fingerprint(answer)
-        for name, mark in marks.items():
-            values = []
-            for row in trials:
-                if name in row.scores:
-                    values.append(_score(row.scores[name], name, mark))
-            if len(values) > 1:
-                case.trials[name] = values
-                known = [value for value in values if value is not None]
-                values = [fsum(known) / len(known)] if known else []
-            case.scores[name] = values[0] if values else None
-            if case.scores[name] is None:
-                _explain_gap(case, name, trials[0])
+        case = _described(first, is_only_trial=len(trials) == 1)
     except CellError as error:
-        raise InputError(str(error), path, row.line) from None
+        raise InputError(str(error), path, first.line) from None
+    if len(trials) == 1 and "," not in marks.values():
+        with suppress(KeyError, TypeError, ValueError, OverflowError):  # most rows are just numbers
+            scores = {name: float(first.scores[name]) for name in marks}
+            if isfinite(sum(scores.values())):
+                case.scores = scores
+                return case
+    for name, mark in marks.items():
+        values = [_score(row, name, mark, path) for row in trials if name in row.scores]
+        known = [value for value in values if value is not None]
+        case.scores[name] = fsum(known) / len(known) if known else None
+        if len(values) > 1:
+            case.trials[name] = values
+        if not known:
+            _explain_gap(case, name, next((row for row in trials if name in row.scores), first))
     return case
 
 
-def _score(value: Any, name: str, mark: str | None) -> float | None:
-    score = number(value, name, mark)
-    if score is None and isinstance(value, str) and value.lstrip("<>~=+-. ")[:1].isdigit():
-        raise CellError(f"'{name}' holds {shown(value)}. Write one number, or leave it empty.")
+def _described(row: _Row, *, is_only_trial: bool) -> CaseResult:
+    case, fields = CaseResult(row.id, {}), row.fields
+    if "tags" in fields:
+        case.tags = tags(fields["tags"])
+    for field in ("conversation", "group"):
+        if not cells.is_blank(fields.get(field)):
+            case.group = cells.text(fields[field], field)
+    if is_only_trial and isinstance(answer := fields.get("answer"), str):
+        case.answer_hash = fingerprint(answer)
+    return case
+
+
+def _score(row: _Row, name: str, mark: str | None, path: Path) -> float | None:
+    cell = row.scores[name]
+    try:
+        score = number(cell, name, mark)
+    except CellError as error:
+        raise InputError(str(error), path, row.line) from None
+    if score is None and isinstance(cell, str) and cell.lstrip("<>~=+-. ")[:1].isdigit():
+        message = f"'{name}' holds {shown(cell)}. Write one number, or leave it empty."
+        raise InputError(message, path, row.line)
     return score
 
 

@@ -112,6 +112,7 @@ def _score(case: CaseResult, metric: str) -> float | None:
 def _with_cases(labels: list[Label], results: Results) -> Iterator[tuple[Label, CaseResult | None]]:
     """By id, else by question, since a spreadsheet rewrites ids such as 007 and 1-2."""
     by_id = {case.id: case for case in results.cases}
+    by_id = {id.lstrip("0"): case for id, case in by_id.items() if id.isdigit()} | by_id
     by_question: dict[str, list[CaseResult]] = defaultdict(list)
     if any(label.query and label.id not in by_id for label in labels):
         for case in results.cases:

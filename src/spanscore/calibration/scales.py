@@ -14,6 +14,7 @@ Range = tuple[float, float]
 UNIT: Range = (0, 1)
 _USUAL: list[Range] = [UNIT, (0, 3), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100)]
 _MOST_LEVELS = 11
+_ROUNDING = 0.021  # of a step
 _BULK = 0.9  # a scale that holds this share of the labels leaves the rest as slips
 
 
@@ -31,7 +32,11 @@ class Scale(NamedTuple):
         converted = self.labels[0] + shares * (self.labels[1] - self.labels[0])
         # A table that writes a third as 0.333 means that level.
         nearest = self.nearest_level(converted)
-        return np.where(abs(converted - nearest) < 0.021 * (self.step or 0), nearest, converted)
+        return (
+            nearest
+            if (abs(converted - nearest) < _ROUNDING * (self.step or 0)).all()
+            else converted
+        )
 
     def nearest_level(self, values: Floats) -> Floats:
         return np.floor(values / self.step + 0.5) * self.step if self.step else values
@@ -71,10 +76,8 @@ def find_scale(labels: Floats, scores: Floats, rubric: Range | None, given: Rang
 
 def _range_for_shares(labels: Floats, scores: Floats, rubric: Range | None) -> Range:
     """Scores in 0-1 may stand for any scale: their own steps suggest one, and the labels choose."""
-    fitting = (
-        s for s in range(1, _MOST_LEVELS) if (abs(scores * s - np.round(scores * s)) < 0.021).all()
-    )
-    steps = next(fitting, 1)
+    errors = {s: abs(scores * s - np.round(scores * s)).max() for s in range(1, _MOST_LEVELS)}
+    steps = next((steps for steps, error in errors.items() if error < _ROUNDING), 1)
     likely = [rubric, UNIT] if rubric else [UNIT]
     likely += [(1, steps + 1), (0, steps)] if steps > 1 else []
     best = max(likely, key=lambda scale: _share_within(labels, scale))

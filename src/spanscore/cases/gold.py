@@ -20,6 +20,7 @@ from spanscore.text import fingerprint, normalise
 log = logging.getLogger(__name__)
 
 LONG_FACT = 500  # characters
+_PROVENANCE = ("writtenby", "note", "notes", "comment", "comments")
 _ID_KEYS = ("id", "doc_id", "document_id", "docid", "source")
 _GRADE_KEYS = ("grade", "relevance", "rel", "score")
 _NAME_KEYS = ("name", "tool", "tool_name")
@@ -150,8 +151,8 @@ def no_question(columns: Renamer) -> str:
 
 
 def say_what_was_read(columns: Renamer, facts_column: str | None, rows: Iterable[GoldRow]) -> None:
-    if columns.unread:
-        log.info(f"{columns.path}: columns not read: {', '.join(list(columns.unread)[:12])}.")
+    if unread := [column for column in columns.unread if plain(column) not in _PROVENANCE]:
+        log.info(f"{columns.path}: columns not read: {', '.join(unread[:12])}.")
     if facts_column and "context" in facts_column.casefold():
         note = f"{columns.path}: '{facts_column}' is read as gold facts"
         if any(len(fact) > LONG_FACT for row in rows for fact in row.gold_facts):

@@ -20,7 +20,7 @@ from spanscore.errors import InputError
 from spanscore.tables import cells
 from spanscore.tables.cells import CellError, shown
 from spanscore.tables.columns import EXPECTED, OBSERVED, SAMPLES, Cells, Renamer
-from spanscore.tables.numbers import number
+from spanscore.tables.numbers import looks_numeric, number
 from spanscore.tables.reader import Table
 from spanscore.text import normalise
 
@@ -36,11 +36,14 @@ def load_samples(path: Path, gold: list[GoldRow] | None) -> Run:
     """A case for each row. Rows that share an id are trials of one question."""
     table, columns = Table(path), Renamer(path, SAMPLES)
     samples = []
+    runs: dict[str, str] = {}
     for line, fields in columns.rename(table):
         try:
             case = _case(fields, table.is_csv)
             if not case.gold.query and not (gold and case.gold.id):
                 raise CellError(no_question(columns))
+            if "run" in fields:
+                _check_one_run(runs, case.gold.id or case.gold.query, fields["run"])
         except CellError as error:
             raise InputError(str(error), path, line) from None
         samples.append((line, case))
@@ -52,6 +55,15 @@ def load_samples(path: Path, gold: list[GoldRow] | None) -> Run:
         log.warning(f"{path}: none of its questions is in the gold set, so it stands on its own.")
         gold = None
     return Run(path.stem, _joined(samples, gold, path) if gold else _standing_alone(samples, path))
+
+
+def _check_one_run(runs: dict[str, str], question: str, run: Any) -> None:
+    """Two pipelines' answers must not be averaged as trials. Runs 1, 2 and 3 are trials."""
+    if not looks_numeric(run) and runs.setdefault(question, str(run)) != str(run):
+        raise CellError(
+            f"answers a question for the run '{run}' that '{runs[question]}' answered above. "
+            "Save each run as a file of its own."
+        )
 
 
 def _case(fields: Cells, is_csv: bool) -> Case:

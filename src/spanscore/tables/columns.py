@@ -51,7 +51,8 @@ OBSERVED = {
     "error": "error error_message",
 }
 GOLD = KEYS | GROUPING | EXPECTED | {"context": "context"}
-SAMPLES = GOLD | OBSERVED
+RUN = {"run": "run run_name system variant experiment pipeline"}
+SAMPLES = GOLD | OBSERVED | RUN
 LABELS = KEYS | {
     "label": "label human_label human human_score rating grade",
     "metric": "metric",

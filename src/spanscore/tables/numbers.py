@@ -3,12 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from spanscore.tables.cells import TRUTH, CellError, shown
 
 _SPACES_AND_SIGNS = str.maketrans({"−": "-"} | dict.fromkeys(" '’$€£"))
-_ORDINARY = re.compile(r"-?\d{1,20}(?:\.\d+)?")
 _WRITTEN_WITH = {
     mark: re.compile(
         rf"[+-]?((\d+|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?%?",
@@ -34,8 +34,9 @@ def number(value: Any, field: str, mark: str | None = None) -> float | None:
     """A finite number, or None if the cell holds none. `mark` settles what 1,234 means."""
     if not isinstance(value, str):
         return _finite(value) if isinstance(value, int | float) else None
-    if mark != "," and _ORDINARY.fullmatch(value):  # nearly every cell of a large table
-        return float(value)
+    if mark != ",":
+        with suppress(ValueError):
+            return _finite(float(value))
     marks = _possible_marks(value)
     if not marks:
         truth = TRUTH.get(value.strip().casefold())

@@ -155,7 +155,7 @@ class Table:
             self._check_header(header, line)
             line = skipped + reader.line_num + 1
             for record in reader:
-                cells = list(map(as_written, record))
+                cells = list(map(as_written if "'" in "".join(record) else str.strip, record))
                 if any(cells[len(header) :]):
                     message = (
                         f"has {len(cells)} cells, and the header has {len(header)}. "
@@ -164,7 +164,9 @@ class Table:
                     raise InputError(message, self.path, line)
                 if any(cells) and cells not in (header, ["```"]):
                     cells += [""] * (len(header) - len(cells))
-                    yield line, {name: c for name, c in zip(header, cells, strict=False) if name}
+                    row = dict(zip(header, cells, strict=False))
+                    row.pop("", None)  # a column without a name
+                    yield line, row
                 line = skipped + reader.line_num + 1
         except csv.Error as error:
             message = (

@@ -1,0 +1,274 @@
+"""`spanscore calibrate`, and the kappa beside a judge's name."""
+
+import csv
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import sample, write_rows
+from scipy import stats
+from sklearn import metrics
+
+import spanscore
+from spanscore.cases.case import Case, GoldRow
+from spanscore.outcomes import Scored
+from spanscore.results import CaseResult, JudgeInfo, Results, Summary
+from spanscore.results_file import encode_results
+from spanscore.summary import summarise
+from spanscore.text import fingerprint
+
+CORRECTNESS = "answer_correctness"
+# A judge that is sound, except that it takes most refusals for wrong answers.
+LABELS = [5] * 20 + [4] * 6 + [1] * 6 + [2] * 8
+JUDGED = [5] * 20 + [4] * 5 + [5] + [1] * 6 + [1] * 7 + [2]
+ANSWERS = [f"It costs {n} EUR." for n in range(32)] + ["I don't know."] * 8
+
+
+def write_csv(name, **columns):
+    with Path(name).open("w", newline="", encoding="utf-8") as stream:
+        rows = [[f"q{n}", *cells] for n, cells in enumerate(zip(*columns.values(), strict=True))]
+        csv.writer(stream).writerows([["id", *columns], *rows])
+    return name
+
+
+def write_results(run="v1", answers=ANSWERS, signature="one"):
+    cases = [
+        CaseResult(
+            f"q{n}",
+            {CORRECTNESS: (level - 1) / 4},
+            answer_hash=fingerprint(answer),
+            findings={CORRECTNESS: Scored((level - 1) / 4, f"[bold]reason {n}")},
+            evidence=Case(GoldRow(f"q{n}", f"Question {n}?"), answer=answer),
+        )
+        for n, (level, answer) in enumerate(zip(JUDGED, answers, strict=True))
+    ]
+    summary = Summary(None, None, None, 0, 0, 0, signature, "higher", gated=True, judged=True)
+    summaries = summarise(cases, {CORRECTNESS: summary})
+    results = Results(run=run, metrics=summaries, judge=JudgeInfo("arbiter"), cases=cases)
+    Path(f"results-{run}.json").write_bytes(encode_results([results]))
+    return f"results-{run}.json"
+
+
+def write_labels(labels=LABELS, **columns):
+    size = len(labels)
+    given = {"run": ["v1"] * size, "answer_hash": list(map(fingerprint, ANSWERS[:size]))}
+    return write_csv("labels.csv", label=labels, **given | columns)
+
+
+def agreement(cli, scores, labels, *flags):
+    done = cli(
+        "calibrate",
+        write_csv("s.csv", m=scores),
+        write_csv("l.csv", label=labels),
+        "--json",
+        *flags,
+    )
+    assert done.code == 0, done.err
+    return done.json["metrics"]["m"]
+
+
+def test_the_figures_match_scikit_learn_and_scipy(cli):
+    found = cli("calibrate", write_results(), write_labels(), "--json").json["metrics"][CORRECTNESS]
+    expected = {
+        "kappa": metrics.cohen_kappa_score(JUDGED, LABELS),
+        "kappa_quadratic": metrics.cohen_kappa_score(
+            JUDGED, LABELS, labels=range(1, 6), weights="quadratic"
+        ),
+        "kendall_tau_b": stats.kendalltau(JUDGED, LABELS).statistic,
+        "exact_agreement": 32 / 40,
+        "bias": -6 / 40,
+    }
+    for name, value in expected.items():
+        low, high = found["intervals"][name]
+        assert found[name] == pytest.approx(value) and low < value < high
+    assert (found["n"], found["levels"]) == (40, [1, 2, 4, 5])
+    assert found["confusion"] == metrics.confusion_matrix(LABELS, JUDGED).tolist()
+
+
+def test_the_report_names_habits_reasons_and_fitness(cli):
+    write_results()
+    done = cli("calibrate", write_labels())  # the labels name the run
+    assert done.code == 0 and max(map(len, done.out.splitlines())) <= 80
+    for phrase in ("refusals: 7 of 8 judged 1, labelled 2", "[bold]reason 32", "Fit to gate on"):
+        assert phrase in done.text
+
+
+def test_min_kappa_is_a_check(cli):
+    run, labels = write_results(), write_labels()
+    assert [cli("calibrate", run, labels, "--min-kappa", k).code for k in (0.6, 0.8)] == [0, 1]
+
+
+@pytest.mark.parametrize("size", [29, 1])
+def test_too_few_labels_give_no_figures(cli, size):
+    done = cli("calibrate", write_results(), write_labels(LABELS[:size]), "--json")
+    assert done.code == 3 and f"Add {30 - size} more" in done.text
+    assert done.json["metrics"][CORRECTNESS]["kappa"] is None
+
+
+def test_constant_labels_are_undefined_and_never_pass_a_check(cli):
+    run, labels = write_results(), write_labels([5] * 40)
+    done = cli("calibrate", run, labels)
+    assert done.code == 0 and "Cohen's kappa undefined: every label is 5" in done.text
+    assert cli("calibrate", run, labels, "--min-kappa", 0).code == 3
+
+
+def test_unusable_labels_are_left_out_with_their_lines(cli):
+    labels = Path(write_labels([7, "fine", 0, "", *LABELS[4:]]))
+    labels.write_text(labels.read_text() + "stranger,5\n")
+    done = cli("calibrate", write_results(answers=[*ANSWERS[:-1], "Another."]), labels, "--json")
+    assert done.json["metrics"][CORRECTNESS]["n"] == 35
+    for phrase in (
+        "line 2 (q0): left out, as '7' is off the scale 1-5",
+        "line 3 (q1): left out, as 'fine' is not a number",
+        "line 4 (q2): left out, as '0' is off the scale 1-5",
+        "1 of 41 rows have no label yet",
+        "line 41 (q39): left out, as the answer has changed",
+        "line 42 (stranger): left out, as the run has no such case",
+    ):
+        assert phrase in done.text
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("id,verdict\nq1,5\n", "need the columns 'id' and 'label'"),
+        ("id,label\nx,5\n", "no id is one of the run's"),
+        ("id,label\nq1,5\nq1,4\n", "lines 2 and 3 differ"),
+        ("id,label,metric\nq1,1,faithfulness\n", "no scores for faithfulness"),
+        ("id,label,sample\nq1,5,disagreement\n", "sheet of disagreements"),
+    ],
+)
+def test_labels_that_cannot_be_used_exit_2(cli, content, message):
+    Path("labels.csv").write_text(content)
+    done = cli("calibrate", write_results(), "labels.csv")
+    assert done.code == 2 and message in done.text
+
+
+@pytest.mark.parametrize(
+    ("score", "label", "scale"),
+    [
+        (lambda level: level, lambda level: level, [1, 5]),
+        (lambda level: (level - 1) / 4, lambda level: level, [1, 5]),
+        (lambda level: (level - 1) / 4, lambda level: level - 1, [0, 4]),
+        (lambda level: (level - 1) / 4, lambda level: (level - 1) / 4, [0, 1]),
+        (lambda level: (level - 1) * 25, lambda level: f"{level} - some words", [1, 5]),
+    ],
+)
+def test_scales_are_matched(cli, score, label, scale):
+    found = agreement(cli, map(score, JUDGED), map(label, LABELS))
+    assert found["scale"] == scale
+    assert found["kappa"] == pytest.approx(metrics.cohen_kappa_score(JUDGED, LABELS))
+    assert found["bias"] == pytest.approx(-6 / 40 * (scale[1] - scale[0]) / 4)
+
+
+def test_rounded_thirds_are_levels_and_a_scale_can_be_stated(cli):
+    levels = [0, 1, 2, 3] * 10
+    found = agreement(cli, [f"{level / 3:.2f}" for level in levels], levels)
+    assert (found["kappa"], found["bias"]) == (1, 0)
+    assert agreement(cli, [0.5, 0.25] * 20, [5, 3] * 20, "--scale", "1-9")["kappa"] == 1
+
+
+def test_pass_or_fail_labels(cli):
+    judged, passed = [int(level > 4) for level in JUDGED], [int(level > 1) for level in LABELS]
+    found = agreement(cli, judged, [("FAIL", "pass")[label] for label in passed])
+    assert found["balanced_accuracy"] == pytest.approx(
+        metrics.balanced_accuracy_score(passed, judged)
+    )
+    assert found["precision"] == pytest.approx(metrics.precision_score(passed, judged))
+    assert found["recall"] == pytest.approx(metrics.recall_score(passed, judged))
+
+
+def test_a_continuous_score_gets_ranks_and_a_cut(cli):
+    scores = np.random.default_rng(0).random(60).round(3)
+    passed = (scores > 0.7).astype(int)
+    found = agreement(cli, scores, passed)
+    assert (found["best_cut"], found["kappa"], found["auc"]) == (scores[scores > 0.7].min(), 1, 1)
+    assert found["spearman_rho"] == pytest.approx(stats.spearmanr(scores, passed).statistic)
+    shares = agreement(cli, scores, scores**2)
+    assert shares["kappa"] is None and shares["kendall_tau_b"] == pytest.approx(1)
+
+
+def test_only_a_random_draw_corrects_the_mean(cli):
+    draw = random.Random(0)
+    truth = [int(draw.random() < 0.5) for _ in range(600)]
+    run = write_csv("run.csv", m=[max(label, int(draw.random() < 0.4)) for label in truth])
+
+    def correction(sample, *flags):
+        labels = write_csv("l.csv", label=truth[:100], sample=[sample] * 100)
+        return cli("calibrate", run, labels, "--json", *flags).json["metrics"]["m"]["correction"]
+
+    found = correction("random")
+    corrected, alone = found["corrected"], found["labels_only"]
+    assert corrected["low"] < np.mean(truth) < corrected["high"] < found["judge_only"]["low"]
+    assert corrected["high"] - corrected["low"] < alone["high"] - alone["low"]
+    assert correction("") is None and correction("", "--random") == found
+
+
+def test_changed_answers_spoil_a_random_draw(cli):
+    run = write_results(answers=[*ANSWERS[:32], *"abcdefgh"])
+    done = cli("calibrate", run, write_labels(sample=["random"] * 40))
+    assert "No corrected mean: labelled answers have changed" in done.text
+
+
+def test_the_order_of_rows_changes_nothing(cli):
+    run, labels = write_results(), Path(write_labels())
+    before = cli("calibrate", run, labels, "--json").out
+    header, *rows = labels.read_text().splitlines()
+    labels.write_text("\n".join([header, *reversed(rows)]))
+    assert cli("calibrate", run, labels, "--json").out == before
+
+
+def test_a_sheet_is_blind_and_reads_back_from_a_spreadsheet(cli):
+    rows = [
+        sample(f"{n:03}", answer=f"=SUM({n})\né", reference_answer="Ref", answerable=n > 4)
+        for n in range(50)
+    ]
+    assert cli("calibrate", write_rows("v1.jsonl", rows), "--sample", 40).code == 0
+    with Path("labels.csv").open(encoding="utf-8-sig", newline="") as stream:
+        sheet = list(csv.DictReader(stream))
+    ids = [row["id"] for row in sheet]
+    assert len(set(ids)) == 40 and min(ids) >= "005" and ids != sorted(ids)
+    assert sheet[0]["answer"].startswith("'=") and "2 = an honest refusal" in sheet[0]["rubric"]
+    assert not any(row["label"] for row in sheet) and not {"score", CORRECTNESS} & set(sheet[0])
+
+    # Excel in Germany: semicolons, its own code page, and ids turned into numbers.
+    with Path("labels.csv").open("w", encoding="cp1252", newline="") as stream:
+        writer = csv.DictWriter(stream, sheet[0], delimiter=";")
+        writer.writeheader()
+        writer.writerows(
+            r | {"id": int(r["id"]), "label": f"{int(r['id']) % 5 + 1},0"} for r in sheet
+        )
+    scored = [
+        {"id": row["id"], "query": row["query"], "answer": row["answer"], CORRECTNESS: n % 5 / 4}
+        for n, row in enumerate(rows)
+    ]
+    with Path("v1.csv").open("w", encoding="utf-8", newline="") as stream:
+        csv.writer(stream).writerows([list(scored[0]), *(row.values() for row in scored)])
+    found = cli("calibrate", "v1.csv", "labels.csv", "--json").json["metrics"][CORRECTNESS]
+    assert (found["n"], found["kappa"], found["correction"]["unlabelled"]) == (40, 1, 10)
+
+
+def test_a_sheet_never_overwrites_labels(cli):
+    run = write_rows("v1.jsonl", [sample("q1", reference_answer="So.")])
+    before = Path(write_labels()).read_bytes()
+    assert cli("calibrate", run, "labels.csv", "--sample", 5).code == 2
+    assert "labels-2.csv" in cli("calibrate", run, "--sample", 5).out
+    assert Path("labels.csv").read_bytes() == before
+
+
+def test_score_and_gate_quote_the_kappa_of_the_labelled_judge_only(cli):
+    v1, v2 = write_results(), write_results("v2", answers=[f"New {n}." for n in range(40)])
+    assert "judge arbiter (uncalibrated)" in cli("gate", v2, "--baseline", v1).text
+    Path("gate.toml").write_text(f'labels = "{write_labels()}"')
+    line = f"judge arbiter (kappa {metrics.cohen_kappa_score(JUDGED, LABELS):.2f} on 40 labels)"
+    assert line in cli("gate", v2, "--baseline", v1).text
+    assert line in cli("score", v2, "--out", "out.json").text
+    other = write_results("v3", answers=[f"New {n}." for n in range(40)], signature="new prompt")
+    assert "(uncalibrated)" in cli("score", other, "--out", "out.json").text
+
+
+def test_the_library_gives_rows(cli):
+    rows = spanscore.calibrate(write_results(), write_labels()).rows()
+    [row] = [row for row in rows if row["statistic"] == "exact_agreement"]
+    assert row["low"] < row["value"] == 0.8 < row["high"] and row["metric"] == CORRECTNESS
