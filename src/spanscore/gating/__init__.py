@@ -3,26 +3,26 @@
 from os.path import realpath
 from pathlib import Path
 
+from msgspec import structs
+
 from spanscore.config import Config
 from spanscore.config.gate import read_thresholds
 from spanscore.errors import InputError
 from spanscore.gating.deciding import decide
 from spanscore.gating.decision import Decision, Fall, Row, Verdict
 from spanscore.results import Results
-from spanscore.runs import load_one
+from spanscore.runs import STANDARD_INPUT, load_one
 
-__all__ = ["Decision", "Fall", "Row", "Verdict", "decide", "gate_runs", "load_sides"]
-
-
-def gate_runs(candidate: Path | None, baseline: Path | None, config: Config) -> Decision:
-    """The decision on the runs at these paths. An omitted one comes from `config`."""
-    return decide(*load_sides(candidate, baseline, config), config)
+__all__ = ["Decision", "Fall", "Row", "Verdict", "decide", "load_sides"]
 
 
 def load_sides(
-    candidate: Path | None, baseline: Path | None, config: Config
+    candidate: Path | Results | None, baseline: Path | Results | None, config: Config
 ) -> tuple[Results, Results | None]:
-    """The candidate and the baseline, checking first what can be checked before a judge is paid."""
+    """The candidate and the baseline. An omitted one comes from `config`.
+
+    What can be checked without them is checked first, before a judge is paid.
+    """
     candidate, baseline = candidate or config.candidate, baseline or config.baseline
     thresholds = read_thresholds(config.thresholds).values()
     if candidate is None:
@@ -33,15 +33,18 @@ def load_sides(
                 "nothing to hold the run against. Pass --baseline RUN, or set a baseline or "
                 "a floor in gate.toml."
             )
-        return load_one(candidate, config), None
-    if realpath(candidate) == realpath(baseline):
-        raise InputError(
-            "is both the candidate and the baseline, so it could never block. Name another run.",
-            candidate,
-        )
-    if not candidate.exists() and str(candidate) != "-":
-        raise InputError("no such file or folder. Check the path.", candidate)
-    before, after = load_one(baseline, config), load_one(candidate, config)
+        return _scored(candidate, config), None
+    if isinstance(candidate, Path):
+        if isinstance(baseline, Path) and realpath(candidate) == realpath(baseline):
+            fault = "is both the candidate and the baseline, so it could never block."
+            raise InputError(f"{fault} Name another run.", candidate)
+        if candidate != STANDARD_INPUT and not candidate.exists():
+            raise InputError("no such file or folder. Check the path.", candidate)
+    before, after = _scored(baseline, config), _scored(candidate, config)
     if before.run == after.run:
-        before.run += " (baseline)"
+        before = structs.replace(before, run=f"{before.run} (baseline)")
     return after, before
+
+
+def _scored(run: Path | Results, config: Config) -> Results:
+    return load_one(run, config) if isinstance(run, Path) else run

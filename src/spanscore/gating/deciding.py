@@ -38,8 +38,8 @@ def decide(candidate: Results, baseline: Results | None, config: Config) -> Deci
     unscored = {name: unscored_cases(name, scores[name], pairing, shown[name]) for name in measured}
     cases = int(pairing.in_baseline.sum()) or len(candidate.cases) or 1
     check_unscored(checked, gated, unscored, cases, config.gate)
-    for name, summary in (baseline.metrics if baseline else {}).items():
-        if name in gated and summary.signature and summary.failed:
+    for name, was in (baseline.metrics if baseline else {}).items():
+        if name in gated and was.signature and was.failed:
             check_baseline(name, checked[name], pairing, cases, config.gate.max_unscored)
 
     rows = {}
@@ -73,7 +73,7 @@ def decide(candidate: Results, baseline: Results | None, config: Config) -> Deci
         added=pairing.added if baseline else [],
         edited=pairing.edited,
         missing=pairing.missing,
-        judge=_judge_line(candidate, config),
+        judge=_judge_line(candidate, runs, config),
     )
 
 
@@ -148,9 +148,9 @@ def _judge_gave_nothing(run: Results) -> bool:
     return bool(run.judge) and any(s.failed for s in judged) and not any(s.scored for s in judged)
 
 
-def _judge_line(results: Results, config: Config) -> str | None:
+def _judge_line(results: Results, runs: list[Results], config: Config) -> str | None:
     if results.judge is None:
         return None
     from spanscore.calibration import judge_line
 
-    return judge_line(results, config)
+    return judge_line(results, config, beside=runs[:-1])
