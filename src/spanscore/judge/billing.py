@@ -45,5 +45,5 @@ def expected_usage(request: dict[str, Any]) -> Usage:
     schema = request["response_format"]["json_schema"]["schema"]
     sent = "".join(message["content"] for message in request["messages"]) + json.dumps(schema)
     verdicts = sum(len(field.get("properties", ())) for field in schema["properties"].values())
-    written = TOKENS_PER_VERDICT * (verdicts + ("reason" in schema["properties"]))
+    written = TOKENS_PER_VERDICT * (verdicts + ("passages" not in schema["properties"]))
     return Usage(request["model"], len(sent.encode()) // BYTES_PER_TOKEN, written)

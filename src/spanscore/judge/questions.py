@@ -57,7 +57,7 @@ def _answer_review_schema(material: Material) -> Schema:
     response = one_of("full", "partial", "off_topic", "declined")
     definition = finding(len(material.passages or ()) or 1)  # a schema cannot offer no choice
     sentences = numbered(len(material.sentences or ()), "finding")
-    schema = record(sentences=sentences, reason=TEXT, response=response)
+    schema = record(sentences=sentences, unanswered=TEXT, response=response)
     return schema | {"$defs": {"finding": definition}}
 
 
@@ -85,7 +85,7 @@ def _context_and_references(case: Case) -> Material:
 def _context_review_schema(material: Material) -> Schema:
     count = len(material.passages or ())
     fields = {"passages": numbered(count, "use")}
-    definitions = {"use": record(reason=TEXT, useful=FLAG)}
+    definitions = {"use": record(about=TEXT, useful=FLAG)}
     if material.sentences:
         fields["sentences"] = numbered(len(material.sentences), "finding")
         definitions["finding"] = finding(count)
@@ -106,7 +106,9 @@ def _turn(case: Case) -> Material:
     return Material(history=case.history, query=case.gold.query, answer=case.answer)
 
 
-_GRADE = record(reason=TEXT, grade=one_of("complete", "omission", "partly", "refusal", "wrong"))
+_GRADE = record(
+    expected=TEXT, given=TEXT, grade=one_of("complete", "omission", "partly", "refusal", "wrong")
+)
 _ACHIEVED = record(reason=TEXT, verdict=one_of("pass", "partial", "fail"))
 PASS_OR_FAIL = record(reason=TEXT, verdict=one_of("pass", "fail"))
 

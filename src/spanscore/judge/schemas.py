@@ -35,7 +35,7 @@ def numbered(count: int, definition: str) -> Schema:
 def finding(passages: int) -> Schema:
     return record(
         claim=FLAG,
-        reason=TEXT,
+        evidence=TEXT,
         verdict=one_of("supported", "unsupported", "contradicted"),
         passages={"type": "array", "items": number_in(range(1, passages + 1))},
     )

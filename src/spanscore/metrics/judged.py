@@ -17,7 +17,7 @@ from spanscore.judge.questions import (
     Material,
     Question,
 )
-from spanscore.judge.replies import AnswerReview, ContextReview, Decision, Finding
+from spanscore.judge.replies import AnswerReview, ContextReview, Correctness, Decision, Finding
 from spanscore.metrics.refusal import is_plain_refusal
 from spanscore.metrics.registry import Ask, Measure, metric
 from spanscore.outcomes import Failed, Outcome, Scored, Skipped, Verdict
@@ -112,7 +112,7 @@ def answer_relevancy(case: Case, refusal_phrases: Phrases = ()) -> Judged:
             return Failed("the judge's reply does not say")
         if review.response == "declined" and case.gold.answerable is False:
             return rightly
-        return Scored(_RELEVANCY[review.response], review.reason)
+        return Scored(_RELEVANCY[review.response], review.summary)
 
     return Ask(ANSWER_REVIEW, read)
 
@@ -140,7 +140,12 @@ def answer_correctness(case: Case, refusal_phrases: Phrases = ()) -> Judged:
     answer_declines, *references_decline = (is_plain_refusal(t, refusal_phrases) for t in texts)
     if answer_declines and not any(references_decline):
         return Scored(0.25, "a refusal")
-    return Ask(CORRECTNESS, lambda reply: Scored((_LEVELS[reply.grade] - 1) / 4, reply.reason))
+
+    def read(reply: Correctness) -> Outcome:
+        reason = reply.reason or f"Expected: {reply.expected}; given: {reply.given}"
+        return Scored((_LEVELS[reply.grade] - 1) / 4, reason)
+
+    return Ask(CORRECTNESS, read)
 
 
 @metric(judged=True, optional=True, asks=(CONTEXT_REVIEW, CONTEXT_USE))

@@ -117,7 +117,7 @@ def _counted(case: Case, phrases: tuple[str, ...], *, when: bool) -> Outcome | A
         return by_rule
 
     def read(review: AnswerReview) -> Outcome:
-        return Scored(float((review.response == "declined") == when), review.reason)
+        return Scored(float((review.response == "declined") == when), review.summary)
 
     return Ask(ANSWER_REVIEW, read, without_judge=by_rule)
 

@@ -1,4 +1,4 @@
-"""What a judged run would cost."""
+"""What a judged run would cost, and what pruning its cache did."""
 
 from rich.console import Console
 
@@ -21,3 +21,8 @@ def show_estimate(console: Console, estimate: Bill) -> None:
         console.print(f'For the cost, give input and output under [prices."{model}"] in gate.toml.')
     else:
         console.print(f"Cost: about {estimate.cost:,.4f} at the prices in gate.toml.")
+
+
+def show_pruned(console: Console, kept: int, dropped: int, *, dry_run: bool) -> None:
+    verb = "Would drop" if dry_run else "Dropped"
+    console.print(f"{verb} {dropped:,} of {kept + dropped:,} cached replies; {kept:,} stay.")
