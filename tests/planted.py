@@ -108,7 +108,7 @@ def states_facts(row, passages):
 HEALTHY = [r for r in ROWS if r["answerable"] and reader(r, search(r)[:KEPT]) != REFUSAL]
 UNANSWERABLE = [row for row in ROWS if not row["answerable"]]
 
-# By name: the cause that should be found, the rows, and the parts that differ from a sound pipeline.
+# By name: the cause that should be found, the rows, and the parts that replace the sound ones.
 FAULTS = {
     "none": (None, HEALTHY + UNANSWERABLE, {}),
     "crash": ("crashed", HEALTHY, {"generate": crash}),

@@ -82,6 +82,12 @@ def test_one_run_has_a_verdict_only_against_a_floor(cli):
     assert "<h1>Blocked</h1>" in page()
 
 
+def test_the_first_screen_says_how_many_cases_a_mean_leaves_out(cli):
+    Path("a.csv").write_text("id,mrr,hit@3\nq1,1,1\nq2,,1\nq3,,1\n")
+    cli("report", "a.csv")
+    assert "2 failed" in page().partition('id="runs"')[0]
+
+
 def test_a_metric_with_no_direction_is_shown_and_never_passes(cli):
     write_table("a.csv", [10, 20, 30], "spice")
     write_table("b.csv", [-1, 2, 3], "spice")

@@ -6,6 +6,7 @@ from spanscore.config import Config
 from spanscore.outcomes import Scored, Verdict
 from spanscore.report.html import write_report
 from spanscore.results import CaseResult, JudgeInfo, Results, Summary
+from spanscore.results_file import without_text
 from spanscore.summary import summarise
 
 pytest.importorskip("playwright", reason="the browser tests need playwright")
@@ -119,6 +120,14 @@ def test_a_case_has_a_link_and_works_by_keyboard(visit):
     page.keyboard.type("fare 39")
     page.locator("#rows a").press("Enter")
     assert page.locator("dialog[open] h2").inner_text() == "What is fare 39?"
+
+
+def test_a_case_without_text_keeps_its_ids_and_verdicts(visit):
+    page = visit([without_text(results) for results in fares()], "#case=q12")
+    text = " ".join(page.locator(".side").last.inner_text().split())
+    assert "2 fares ✓ relevant" in text
+    assert "unsupported Sentence 2" in text
+    assert "undefined" not in text
 
 
 def test_agents_conversations_and_trials(visit):

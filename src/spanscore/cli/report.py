@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from spanscore.cli import options
 
@@ -43,4 +43,6 @@ def report(
         raise InputError("is an input of this command. Choose another --out.", out)
     runs = load_results(paths, settings)
     write_report(out, [without_text(run) for run in runs] if no_text else runs, settings)
-    console().print(safe(f"Wrote {out}"), soft_wrap=True)
+    console().print(safe(f"Wrote {out}."), soft_wrap=True)
+    if any(run.judge and run.judge.missing_calls for run in runs):
+        raise Exit(3)

@@ -17,7 +17,7 @@ CAUSES = {
     "not_traced": Cause(
         "run",
         "Nothing in the run answers the question",
-        "Run every gold question; `spanscore inspect` shows the nearest match.",
+        "Run every gold question, or see why with `spanscore inspect`.",
     ),
     "crashed": Cause(
         "run",
@@ -42,7 +42,7 @@ CAUSES = {
     "wrong_arguments": Cause(
         "tools",
         "A tool got the wrong arguments",
-        "Tighten its schema: enums, formats and an example for each argument.",
+        "Tighten its schema with enums, formats and examples.",
     ),
     "tool_error": Cause(
         "tools",
@@ -52,17 +52,17 @@ CAUSES = {
     "extra_tool": Cause(
         "tools",
         "A tool was called that was not needed",
-        "Offer fewer tools, and say in each description when not to use it.",
+        "Offer fewer tools, and say when each is not to be used.",
     ),
     "wrong_order": Cause(
         "tools",
         "Tools were called in the wrong order",
-        "State the order in the prompt, or have later tools need earlier results.",
+        "State the order, or have later tools need earlier results.",
     ),
     "never_retrieved": Cause(
         "retrieval",
         "The document was never retrieved",
-        "Check that it is indexed; try hybrid search or query rewriting.",
+        "Check that it is indexed; try hybrid search or query rewrites.",
     ),
     "dropped": Cause(
         "retrieval",
@@ -72,17 +72,17 @@ CAUSES = {
     "crowded_out": Cause(
         "retrieval",
         "One source crowded the document out",
-        "Cap the passages per document, or split questions that need two.",
+        "Cap the passages per document, or split compound questions.",
     ),
     "not_in_context": Cause(
         "retrieval",
         "What was needed did not reach the model",
-        "Record each retriever's documents, with ids, to see where it is lost.",
+        "Try hybrid search; trace the retriever to see where it went.",
     ),
     "chunk_lacks_fact": Cause(
         "chunking",
         "Right document, but the chunk lacked the fact",
-        "Chunk by section, title each chunk, or add the neighbours of a hit.",
+        "Chunk by section, title each chunk, or add a hit's neighbours.",
     ),
     "fact_cut": Cause(
         "chunking",
@@ -92,7 +92,7 @@ CAUSES = {
     "fragments": Cause(
         "chunking",
         "Fragments such as bare headings took the slots",
-        "Join headings and short chunks to the text that they belong to.",
+        "Join headings and short chunks to the text beside them.",
     ),
     "refused": Cause(
         "generation",
@@ -107,17 +107,17 @@ CAUSES = {
     "unsupported_claim": Cause(
         "generation",
         "The answer claims more than its context supports",
-        "Ask for a citation on each sentence, and for nothing beyond them.",
+        "Ask for a citation on each sentence, and nothing uncited.",
     ),
     "right_without_support": Cause(
         "generation",
         "The answer is right, with no support in the context",
-        "The model guessed or remembered: fix retrieval before the facts change.",
+        "The model guessed or remembered: fix retrieval all the same.",
     ),
     "answered_unanswerable": Cause(
         "generation",
         "An unanswerable question was answered",
-        "Tell the model when to decline, or drop passages that score low.",
+        "Tell the model when to decline, or drop low-scoring passages.",
     ),
     "inconsistent": Cause(
         "generation",
@@ -132,12 +132,12 @@ CAUSES = {
     "refused_stage_unknown": Cause(
         "unknown",
         "An answerable question was refused",
-        "Add gold_facts and record passage text, to see which stage is at fault.",
+        "Add gold_facts and record passage text, to find the stage.",
     ),
     "wrong_stage_unknown": Cause(
         "unknown",
         "The answer is wrong",
-        "Add gold_facts and record passage text, to see which stage is at fault.",
+        "Add gold_facts and record passage text, to find the stage.",
     ),
 }
 

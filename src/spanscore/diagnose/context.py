@@ -18,6 +18,8 @@ def lacking_facts(case: Case, scores: Mapping[str, float | None]) -> list[str] |
         return []
     if not case.gold.gold_facts or (passages := case.passages) is None:
         return None
+    if not case.gold.relevant_docs:  # the fact may as well come from a tool that is no search
+        passages = [*passages, *(call.result or "" for call in case.tool_calls or ())]
     texts = [normalise(passage) for passage in passages]
     facts = map(normalise, case.gold.gold_facts)
     return [fact for fact in facts if not any(contains(text, fact) for text in texts)]
@@ -35,7 +37,9 @@ def context_cause(case: Case, lacking: list[str], scores: Mapping[str, float | N
         return None
 
     useful = [d for d in documents if d.id in relevant or not relevant or arrived is None]
-    if _mostly_fragments(documents) or (useful and all(map(_is_fragment, useful))):
+    # Without facts to hold, short texts may be all that the corpus has, as in a search of titles.
+    is_prose = lacking or not all(map(_is_fragment, case.candidates or documents))
+    if is_prose and (_mostly_fragments(documents) or (useful and all(map(_is_fragment, useful)))):
         return "fragments"
     if rank := _rank_of_lost(case, lacking, absent):
         ahead = (case.candidates or ())[: rank - 1]

@@ -17,7 +17,8 @@ def misconduct(case: Case, scores: Scores) -> str | None:
         return None
     if any(call.name in case.gold.forbidden_tools for call in case.tool_calls):
         return "forbidden_tool"
-    return "tool_loop" if _score("tool_loop", case, scores) else None
+    idle = round((_score("tool_loop", case, scores) or 0) * len(case.tool_calls))
+    return "tool_loop" if idle > 1 else None
 
 
 def trajectory_cause(case: Case, scores: Scores) -> str | None:
@@ -34,6 +35,8 @@ def trajectory_cause(case: Case, scores: Scores) -> str | None:
         return "missing_tool"
     if _score("tool_arguments", case, scores) not in (None, 1):
         return "wrong_arguments"
+    if _score("tool_loop", case, scores):  # a single repeat, which explains none of the above
+        return "tool_loop"
     if _score("tool_selection", case, scores) not in (None, 1):
         return "extra_tool"
     return "wrong_order" if _score("tool_order", case, scores) not in (None, 1) else None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from spanscore.files import write_file
 from spanscore.results import Results
+from spanscore.tables.cells import as_text
 
 
 def write_csv(path: Path, runs: list[Results]) -> None:
@@ -14,17 +15,12 @@ def write_csv(path: Path, runs: list[Results]) -> None:
     labels = ["group", "tags", "cause", "skipped", *(["run"] if len(runs) > 1 else [])]
     out = io.StringIO()
     rows = csv.writer(out)
-    rows.writerow(map(_as_text, ["id", *metrics, *labels]))
+    rows.writerow(map(as_text, ["id", *metrics, *labels]))
     for run in runs:
         for case in run.cases:
             tags, skipped = "|".join(case.tags), "|".join(case.skipped)
             about = [case.group or "", tags, case.cause or "", skipped, run.run]
             scores = [case.scores.get(name) for name in metrics]
-            rows.writerow([_as_text(case.id), *scores, *map(_as_text, about[: len(labels)])])
+            rows.writerow([as_text(case.id), *scores, *map(as_text, about[: len(labels)])])
     # Without the byte-order mark, Excel reads the file in the local code page.
     write_file(path, "\ufeff" + out.getvalue())
-
-
-def _as_text(cell: str) -> str:
-    """Spreadsheets run a cell that starts like a formula, unless an apostrophe leads it."""
-    return f"'{cell}" if cell.lstrip("' \t\r\n").startswith(("=", "+", "-", "@")) else cell

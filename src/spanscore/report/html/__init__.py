@@ -19,7 +19,7 @@ from spanscore.results import Results
 
 HERE = Path(__file__).parent
 STYLES = ("base.css", "overview.css", "cases.css")
-SCRIPTS = ("dom.js", "case.js", "explorer.js")
+SCRIPTS = ("dom.js", "agent.js", "case.js", "explorer.js")  # joined into one module
 
 
 def write_report(

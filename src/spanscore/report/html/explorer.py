@@ -45,12 +45,14 @@ def explorer_data(
         )
         details.append({"gold": gold, "sides": [side and _detail(side, texts) for side in sides]})
     causes = dict.fromkeys(case.cause for run in runs for case in run.cases if case.cause)
+    flips = [{n for s in row["sides"] if s for n in s.get("flips", ())} for row in rows]
     index = {
         "runs": [run.run for run in runs],
         "metrics": [_metric(name, summary, runs, decision) for name, summary in metrics.items()],
         "causes": {key: describe(key)._asdict() for key in causes},
         "tags": sorted({tag for row in rows for tag in row.get("tags", ())}),
-        "flipping": sum(any(side and "flips" in side for side in row["sides"]) for row in rows),
+        "flipping": sum(map(bool, flips)),
+        "flipping_metrics": sorted(set[str]().union(*flips)),
         "rows": rows,
     }
     return index, {"cases": details, "texts": list(texts)}
@@ -86,6 +88,7 @@ def _summary(case: CaseResult, metrics: dict[str, Summary]) -> Json:
         scores=[case.scores.get(name) for name in metrics],
         failed=list(case.failed),
         cause=case.cause,
+        diagnosed=case.evidence and True,
         flips=[n for n in case.trials if n in metrics and _flips(case, n, metrics[n])],
         gold=case.gold_hash,
         answer=case.evidence and case.evidence.answer,

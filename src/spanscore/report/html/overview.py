@@ -39,9 +39,9 @@ class Overview:
     tags: list[TagRow]
     tag_metrics: list[str]
     tags_left_out: int
-    causes: dict[
-        str, list[int | None]
-    ]  # the baseline's count, if there is one, and the candidate's
+    # Counts come as the baseline's, if there is one, and the candidate's. None: never diagnosed.
+    causes: dict[str, list[int | None]]
+    failing: list[int | None]
     judges: dict[str, list[str]]  # each judge's line, and the runs that it judged
 
 
@@ -69,9 +69,11 @@ def overview(runs: list[Results], config: Config, decision: Decision | None) -> 
     largest = sorted(sizes, key=lambda tag: (-sizes[tag], tag))[:MOST_TAGS]
     scored = {n: s for n, s in metrics.items() if n in candidate.metrics and s.scored}
     by_tag = {name: summary for name, summary in scored.items() if summary.bounded} or scored
+    sides = [baseline, candidate] if baseline else [candidate]
+    counts = [count_causes(run) if was_diagnosed(run) else None for run in sides]
     judges: dict[str, list[str]] = {}
-    for run in runs:
-        if line := judge_line(run, config):
+    for run in sides:
+        if line := judge_line(run, config, beside=runs):
             judges.setdefault(line, []).append(run.run)
     return Overview(
         decision,
@@ -81,7 +83,8 @@ def overview(runs: list[Results], config: Config, decision: Decision | None) -> 
         tags=[_tag_row(tag, baseline, candidate, by_tag) for tag in sorted(largest)],
         tag_metrics=list(by_tag),
         tags_left_out=len(sizes) - len(largest),
-        causes=_causes([baseline, candidate] if baseline else [candidate]),
+        causes=_causes(counts),
+        failing=[None if count is None else count.total() for count in counts],
         judges=judges,
     )
 
@@ -113,8 +116,7 @@ def _tag_row(
     return TagRow(tag, len(cases), summarise(cases, metrics), changes)
 
 
-def _causes(runs: list[Results]) -> dict[str, list[int | None]]:
+def _causes(counts: list[Counter[str] | None]) -> dict[str, list[int | None]]:
     """The candidate's commonest first."""
-    counts = [count_causes(run) if was_diagnosed(run) else None for run in runs]
     keys = dict.fromkeys(key for count in counts[::-1] if count for key, _ in count.most_common())
     return {key: [None if count is None else count[key] for count in counts] for key in keys}

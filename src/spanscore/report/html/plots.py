@@ -32,20 +32,16 @@ class Trend(NamedTuple):
     lines: list[list[Point]]  # a line breaks where a run lacks the metric or measured it otherwise
 
 
-def difference_scales(rows: Mapping[str, Row], metrics: Mapping[str, Summary]) -> dict[str, Scale]:
-    """Zero in the middle and worse on the left. Metrics that lie in 0-1 share their scale."""
-    sizes = {
-        name: [abs(value) for value in (row.low, row.high, row.threshold) if value is not None]
-        for name, row in rows.items()
-        if row.delta is not None
-    }
-    shared = [size for name in sizes if metrics[name].bounded for size in sizes[name]]
-    scales = {}
-    for name in sizes:
-        reach = _reach(shared if metrics[name].bounded else sizes[name])
-        lower_is_better = metrics[name].better == "lower"
-        scales[name] = Scale(reach, -reach) if lower_is_better else Scale(-reach, reach)
-    return scales
+def shared_reach(rows: Mapping[str, Row], metrics: Mapping[str, Summary]) -> float | None:
+    """How far from zero the scale goes that all differences of metrics in 0-1 share."""
+    bounded = [row for name, row in rows.items() if row.pairs and metrics[name].bounded]
+    return _reach(end for row in bounded for end in _ends(row)) if bounded else None
+
+
+def difference_scale(row: Row, summary: Summary, shared: float | None) -> Scale:
+    """Zero in the middle, and worse on the left."""
+    reach = shared if shared and summary.bounded else _reach(_ends(row))
+    return Scale(reach, -reach) if summary.better == "lower" else Scale(-reach, reach)
 
 
 def mean_scale(summary: Summary, limit: float | None = None) -> Scale:
@@ -69,6 +65,10 @@ def trend(name: str, runs: Sequence[Results]) -> Trend:
     ]
     stretches = groupby(points, key=lambda point: point and (point.summary.signature,))
     return Trend(scale, [[point for point in line if point] for key, line in stretches if key])
+
+
+def _ends(row: Row) -> list[float]:
+    return [value for value in (row.low, row.high, row.threshold) if value is not None]
 
 
 def _reach(values: Iterable[float]) -> float:

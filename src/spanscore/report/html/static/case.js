@@ -1,5 +1,8 @@
 // One case, baseline beside candidate.
 
+const PASSAGE_METRICS = ["context_precision", "context_relevancy"]; // the rest judge sentences
+const usefulness = (verdict) => (verdict.holds ? "useful" : "not useful");
+
 let details;
 
 function caseView(row, runs) {
@@ -13,19 +16,25 @@ function caseView(row, runs) {
     ...row.sides[run],
     ...sides[run],
   }));
-  const parts = [
-    sideHeading,
-    (side) => conversation(row, side),
-    (side) => trajectory(side),
-    (side) => answer(side),
-    (side) => passages(side),
-    (side) => judgeReasons(side),
-  ];
+  const thread = (side) => conversation(row, side);
+  const parts = [sideHeading, thread, trajectory, answer, passages, judgeReasons];
   return present([
     words("h2", row.query || row.id),
-    row.tags && h("p.chips", row.tags.map((tag) => h("bdi.chip", tag))),
+    row.tags &&
+      h(
+        "p.chips",
+        row.tags.map((tag) => h("bdi.chip", tag)),
+      ),
     gold && expectations(gold),
-    h("div.sides", columns.map((side) => h("article.side", parts.map((part) => part(side) || h("div"))))),
+    h(
+      "div.sides",
+      columns.map((side) =>
+        h(
+          "article.side",
+          parts.map((part) => part(side) || h("div")),
+        ),
+      ),
+    ),
     scoreTable(columns),
   ]);
 }
@@ -41,7 +50,13 @@ function expectations(gold) {
     ["Relevant", relevant.map(([id]) => h("bdi.chip", id))],
     ["Forbidden", (gold.forbidden_tools ?? []).map((name) => h("bdi.chip", name))],
   ].filter(([, values]) => values.length);
-  return entries.length > 0 && h("dl.gold", entries.map(([term, all]) => [h("dt", term), h("dd", all)]));
+  return (
+    entries.length > 0 &&
+    h(
+      "dl.gold",
+      entries.map(([term, all]) => [h("dt", term), h("dd", all)]),
+    )
+  );
 }
 
 function sideHeading(side) {
@@ -53,53 +68,8 @@ function sideHeading(side) {
     side.trace && h("p.trace", "Trace ", h("code", side.trace)),
     side.trials && h("p.note", "One of several trials, a failing one if there is any."),
     cause && h("div.cause", h("strong", "✕ ", cause.label), h("p", cause.cure)),
+    side.diagnosed && !cause && h("p.sound.note", "No fault was found."),
     side.error && words("p.error", side.error),
-  );
-}
-
-function conversation(row, side) {
-  const turns = row.conversation == null ? [] : index.rows.filter((r) => r.conversation === row.conversation);
-  if (side.absent || (turns.length < 2 && !side.history)) return null;
-  const at = turns.indexOf(row);
-  const earlier = (side.history ?? []).map(([query, reply]) => [
-    query,
-    reply,
-    turns.slice(0, at).find((turn) => turn.query === query),
-  ]);
-  const known = side.history ? turns.slice(Math.max(at, 0)) : turns;
-  const rest = (known.length ? known : [row]).map((t) => [t.query || t.id, t.sides[side.run]?.answer, t]);
-  const thread = [...earlier, ...rest].map(([query, reply, turn]) => {
-    const cause = turn?.sides[side.run]?.cause;
-    return h(
-      "li",
-      { "aria-current": turn === row ? "step" : null },
-      words("p.asked", turn && turn !== row ? h("a", { href: address({ case: turn.id }) }, query) : query),
-      reply != null && words("p.replied", reply),
-      cause && badge("bad", index.causes[cause].label),
-    );
-  });
-  return part("Conversation", h("ol.thread", thread));
-}
-
-function trajectory(side) {
-  if (!side.trajectory) return null;
-  const { expected, calls } = side.trajectory;
-  const step = (call) =>
-    h(
-      "li",
-      h("p", h("code.tool", call.name), call.notes.map(([tone, text]) => badge(tone, text))),
-      call.arguments && h("code.arguments", call.arguments),
-      call.result && h("details", h("summary", "Result"), words("p.result", call.result)),
-    );
-  const list = (title, steps, none) =>
-    h("div", h("h5", title), steps?.length ? h("ol.steps", steps.map(step)) : h("p.note", none));
-  return part(
-    "Trajectory",
-    h(
-      "div.trajectory",
-      expected && list("Expected", expected, "No tool."),
-      list("Called", calls, calls ? "No tool." : "The run does not record its calls."),
-    ),
   );
 }
 
@@ -120,7 +90,11 @@ function answer(side) {
 function sentence(verdict, side) {
   if (verdict.holds == null) return verdict.sentence;
   return [
-    h(`span.sentence.${verdict.holds ? "good" : "bad"}`, { title: verdict.reason }, verdict.sentence),
+    h(
+      `span.sentence.${verdict.holds ? "good" : "bad"}`,
+      { title: verdict.reason },
+      verdict.sentence,
+    ),
     verdictBadge(verdict, side),
   ];
 }
@@ -136,23 +110,44 @@ function verdictBadge(verdict, side) {
 function passages(side) {
   if (!(side.documents || side.context || side.leftOut || side.empty || side.unknown)) return null;
   const anchor = (rank) => `passage-${side.role}-${rank}`;
-  const judged = (side.findings?.context_precision ?? side.findings?.context_relevancy)?.verdicts ?? [];
+  const judged = PASSAGE_METRICS.flatMap((name) => side.findings?.[name]?.verdicts ?? []);
   const ranked = (side.documents ?? []).map((document, at) =>
-    passage(document, at + 1, !side.context && anchor(at + 1), judged.find((v) => v.passage === at + 1)),
+    passage(
+      document,
+      at + 1,
+      !side.context && anchor(at + 1),
+      judged.find((v) => v.passage === at + 1),
+    ),
   );
   const lacking = Object.entries(side.facts ?? {}).filter(([, held]) => !held);
   return part(
     "Passages",
-    lacking.length > 0 && h("p.chips", lacking.map(([fact]) => badge("bad", `not found: ${fact}`))),
+    lacking.length > 0 &&
+      h(
+        "p.chips",
+        lacking.map(([fact]) => badge("bad", `not found: ${fact}`)),
+      ),
     side.empty && h("p.note", "No passage reached the model."),
     side.unknown && !side.context && h("p.note", `Unknown: ${side.unknown}`),
-    h("ol.passages", ranked, side.context && passage({ ...side.context, id: "whole context" }, null, anchor(1))),
+    h(
+      "ol.passages",
+      ranked,
+      side.context && passage({ ...side.context, id: "whole context" }, null, anchor(1)),
+    ),
     side.leftOut &&
       h(
         "details",
-        { open: side.leftOut.some((document) => document.marks || document.relevant) && side.cause ? "" : null },
+        {
+          open:
+            side.leftOut.some((document) => document.marks || document.relevant) && side.cause
+              ? ""
+              : null,
+        },
         h("summary", `${plural(side.leftOut.length, "passage")} retrieved, then left out`),
-        h("ul.passages", side.leftOut.map((document) => passage(document))),
+        h(
+          "ul.passages",
+          side.leftOut.map((document) => passage(document)),
+        ),
       ),
   );
 }
@@ -166,9 +161,10 @@ function passage(document, rank, anchor, verdict) {
       rank && h("span.rank", String(rank)),
       document.id != null && h("bdi", document.id),
       document.relevant && badge("good", "relevant"),
-      verdict && badge("plain", verdict.holds ? "judged useful" : "judged not useful"),
+      verdict && badge("plain", `judged ${usefulness(verdict)}`),
     ),
-    document.text != null && words("p.text", highlighted(details.texts[document.text], document.marks)),
+    document.text != null &&
+      words("p.text", highlighted(details.texts[document.text], document.marks)),
   );
 }
 
@@ -187,20 +183,22 @@ function highlighted(text, marks = []) {
 }
 
 function judgeReasons(side) {
-  const findings = Object.entries(side.findings ?? {}).filter(([, f]) => f.reason || f.verdicts);
-  const verdictLine = (verdict) =>
-    h(
-      "li",
-      verdict.sentence == null
-        ? badge(verdict.holds ? "good" : "plain", `passage ${verdict.passage}: ${verdict.holds ? "" : "not "}useful`)
-        : [verdictBadge(verdict, side), " ", words("q", verdict.sentence)],
-      verdict.reason && words("p.note", verdict.reason),
+  const onPassage = (verdict) =>
+    badge(verdict.holds ? "good" : "plain", `passage ${verdict.passage}: ${usefulness(verdict)}`);
+  const onSentence = (verdict, at) => [
+    verdictBadge(verdict, side),
+    " ",
+    verdict.sentence == null ? `Sentence ${at + 1}` : words("q", verdict.sentence),
+  ];
+  const entries = Object.entries(side.findings ?? {}).map(([name, { value, reason, verdicts }]) => {
+    const subject = PASSAGE_METRICS.includes(name) ? onPassage : onSentence;
+    const lines = (verdicts ?? []).map((verdict, at) =>
+      h("li", subject(verdict, at), verdict.reason && words("p.note", verdict.reason)),
     );
-  const entries = findings.map(([name, finding]) => [
-    h("dt", h("bdi", name), h("span.value", number(finding.value))),
-    h("dd", finding.reason && words("p", finding.reason), h("ul", (finding.verdicts ?? []).map(verdictLine))),
-  ]);
-  return entries.length > 0 && part("Reasons", h("dl.reasons", entries));
+    const term = h("dt", h("bdi", name), h("span.value", number(value)));
+    return (reason || verdicts) && [term, h("dd", reason && words("p", reason), h("ul", lines))];
+  });
+  return entries.some(Boolean) && part("Reasons", h("dl.reasons", entries));
 }
 
 function scoreTable(columns) {
@@ -209,7 +207,11 @@ function scoreTable(columns) {
     const own = (table) => table && Object.hasOwn(table, metric.name) && table[metric.name];
     if (score != null) {
       const trials = own(side.trials);
-      return h("td", number(score), trials && h("span.note", ` trials: ${trials.map(number).join(", ")}`));
+      return h(
+        "td",
+        number(score),
+        trials && h("span.note", ` trials: ${trials.map(number).join(", ")}`),
+      );
     }
     const reason = own(side.reasons);
     const failed = side.failed?.includes(metric.name);
@@ -217,9 +219,17 @@ function scoreTable(columns) {
   };
   const rows = index.metrics.map((metric, at) => {
     const [before, after] = columns;
-    const paired = comparable(metric, columns.map((side) => side.run), before, after);
-    const change = paired && metric.weight && gain(metric, before.scores?.[at], after?.scores?.[at]);
-    const reading = change ? badge(change < 0 ? "bad" : "good", change < 0 ? "worse" : "better") : "";
+    const paired = comparable(
+      metric,
+      columns.map((side) => side.run),
+      before,
+      after,
+    );
+    const change =
+      paired && metric.weight && gain(metric, before.scores?.[at], after?.scores?.[at]);
+    const reading = change
+      ? badge(change < 0 ? "bad" : "good", change < 0 ? "worse" : "better")
+      : "";
     return h(
       "tr",
       h("th", { scope: "row" }, h("bdi", metric.name)),
@@ -230,6 +240,16 @@ function scoreTable(columns) {
   const head = ["Metric", ...columns.map((side) => side.name), columns.length > 1 ? "Change" : ""];
   return part(
     "Scores",
-    h("table.scores", h("thead", h("tr", head.map((text) => h("th", { scope: "col" }, text)))), h("tbody", rows)),
+    h(
+      "table.scores",
+      h(
+        "thead",
+        h(
+          "tr",
+          head.map((text) => h("th", { scope: "col" }, text)),
+        ),
+      ),
+      h("tbody", rows),
+    ),
   );
 }

@@ -48,7 +48,9 @@ const differ = (a, b) => Boolean(a && b && a !== b);
 
 /** Scores are the same quantity only under one signature and one gold row. */
 function comparable(metric, runs, before, after) {
-  return !differ(...runs.map((run) => metric.signatures[run])) && !differ(before?.gold, after?.gold);
+  return (
+    !differ(...runs.map((run) => metric.signatures[run])) && !differ(before?.gold, after?.gold)
+  );
 }
 
 /** The explorer's state lives in the address, so that every view has a link. */

@@ -1,7 +1,7 @@
 // The list of cases: filter, search and sort, and open one.
 
 const PAGE = 25;
-const SHOWN_SCORES = 3;
+const SHOWN_SCORES = 2;
 const filters = byId("filters");
 const sheet = byId("case");
 const fields = [...filters.querySelectorAll("[name]")];
@@ -38,27 +38,32 @@ function assess(row, chosen) {
   });
   notes.sort((a, b) => a.gained - b.gained);
   const total = (sign) => notes.reduce((sum, note) => sum + Math.max(0, sign * note.gained), 0);
-  return { row, before, after, notes, lost: total(-1), won: total(1) };
+  const failing = Boolean(after?.cause);
+  const wasSound = before?.diagnosed && !before.cause && !differ(before.gold, after?.gold);
+  // A case that stopped working comes before any whose scores only slipped.
+  const broke = !chosen && failing && (runs.length === 1 || Boolean(wasSound));
+  return { row, before, after, notes, failing, broke, lost: total(-1), won: total(1) };
 }
 
 const SHOW = {
   "": () => true,
-  worse: (item) => item.lost > 0,
+  worse: (item) => item.lost > 0 || (item.broke && runs.length > 1),
   better: (item) => item.won > 0,
-  failing: (item) => item.after?.cause,
+  failing: (item) => item.failing,
   flips: (item) => item.before?.flips || item.after?.flips,
   unscored: (item) => !item.after || item.after.failed,
 };
 
-const failing = (item) => Number(Boolean(item.after?.cause));
 const SORT = {
-  "": (a, b) => (runs.length === 1 && !value("metric") && failing(b) - failing(a)) || b.lost - a.lost || failing(b) - failing(a) || a.won - b.won,
+  "": (a, b) => b.broke - a.broke || b.lost - a.lost || b.failing - a.failing || a.won - b.won,
   best: (a, b) => b.won - a.won || a.lost - b.lost,
   id: (a, b) => collator.compare(a.row.id, b.row.id),
 };
 
 function haystack(row) {
-  const sides = row.sides.map((side) => side && [side.answer, side.trace, index.causes[side.cause]?.label]);
+  const sides = row.sides.map(
+    (side) => side && [side.answer, side.trace, index.causes[side.cause]?.label],
+  );
   return (row.haystack ??= fold([row.id, row.query, row.tags, sides].flat(2).join("\n")));
 }
 
@@ -93,7 +98,9 @@ function showMore(amount) {
 
 function listItem({ row, before, after, notes }) {
   const ordered = value("sort") === "best" ? notes.toReversed() : notes;
-  const mended = runs.length > 1 && before?.cause && after && !after.cause && !after.failed;
+  const room = notes.length > SHOWN_SCORES + 1 ? SHOWN_SCORES : notes.length;
+  const mended =
+    runs.length > 1 && before?.cause && after?.diagnosed && !after.cause && !after.failed;
   return h(
     "li",
     h(
@@ -106,6 +113,7 @@ function listItem({ row, before, after, notes }) {
         h(
           "span.chips",
           after?.cause && badge("bad", index.causes[after.cause].label),
+          runs.length > 1 && after?.cause && before?.cause && badge("plain", "failed before too"),
           mended && badge("good", "No longer failing"),
           differ(before?.gold, after?.gold) && badge("plain", "Gold row edited: not compared"),
           !before && badge("plain", "New since the baseline"),
@@ -116,8 +124,8 @@ function listItem({ row, before, after, notes }) {
       ),
       h(
         "span.changes",
-        ordered.slice(0, SHOWN_SCORES).map(change),
-        notes.length > SHOWN_SCORES && h("span.note", `and ${notes.length - SHOWN_SCORES} more`),
+        ordered.slice(0, room).map(change),
+        notes.length > room && h("span.note", `and ${notes.length - room} more`),
       ),
     ),
   );
@@ -125,7 +133,8 @@ function listItem({ row, before, after, notes }) {
 
 function change({ metric, was, is, gained }) {
   const paired = runs.length > 1;
-  const [tone, sign] = !paired || !gained ? ["plain", ""] : gained < 0 ? ["bad", "worse"] : ["good", "better"];
+  const [tone, sign] =
+    !paired || !gained ? ["plain", ""] : gained < 0 ? ["bad", "worse"] : ["good", "better"];
   return h(
     "span.change",
     h("bdi", metric.name),
@@ -142,8 +151,12 @@ function showCase(id) {
   }
   const at = listed.findIndex((item) => item.row === row);
   byId("case-id").textContent = row.id;
-  byId("case-place").textContent = at < 0 ? "" : `${at + 1} of ${listed.length.toLocaleString("en")}`;
-  for (const [button, step] of [["previous", -1], ["next", 1]]) {
+  byId("case-place").textContent =
+    at < 0 ? "" : `${at + 1} of ${listed.length.toLocaleString("en")}`;
+  for (const [button, step] of [
+    ["previous", -1],
+    ["next", 1],
+  ]) {
     const neighbour = at >= 0 && listed[at + step];
     byId(button).disabled = !neighbour;
     byId(button).onclick = () => go({ case: neighbour.row.id });
@@ -181,14 +194,17 @@ function followLink() {
 
 filters.addEventListener("input", (event) => go({ [event.target.name]: event.target.value }));
 filters.addEventListener("submit", (event) => event.preventDefault());
-byId("clear").addEventListener("click", () => go(Object.fromEntries(fields.map((f) => [f.name, ""]))));
+byId("clear").addEventListener("click", () =>
+  go(Object.fromEntries(fields.map((f) => [f.name, ""]))),
+);
 byId("more").addEventListener("click", () => showMore(4 * PAGE)[0].firstChild.focus());
 byId("close").addEventListener("click", () => sheet.close());
 sheet.addEventListener("click", (event) => event.target === sheet && sheet.close());
 sheet.addEventListener("close", () => !sheet.open && state().has("case") && go({ case: "" }));
 addEventListener("hashchange", followLink);
 addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.shiftKey && event.key !== "/") return;
+  if (event.ctrlKey || event.metaKey || event.altKey || (event.shiftKey && event.key !== "/"))
+    return;
   if (sheet.open) {
     byId({ ArrowLeft: "previous", ArrowRight: "next" }[event.key])?.click();
   } else if (event.key === "/" && event.target !== filters.elements.q) {

@@ -1,0 +1,74 @@
+"""Time the HTML report on many cases: python -m bench.report [CASES]
+
+Needs playwright, and chromium on PATH.
+"""
+
+import sys
+import time
+from itertools import cycle, islice
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from msgspec import structs
+
+from spanscore.cases.case import Document
+from spanscore.config import load_config
+from spanscore.report.html import write_report
+from spanscore.results import CaseResult, Results
+from spanscore.runs import configured_runs, load_results
+from tests.browsing import chromium
+
+ROUNDS = 5
+
+
+def copied(case: CaseResult, number: int) -> CaseResult:
+    """Every passage is made distinct, which is the worst case for the file's size."""
+    assert case.evidence and case.evidence.documents is not None
+    documents = tuple(Document(d.id, f"{d.text} ({number})") for d in case.evidence.documents)
+    evidence = structs.replace(case.evidence, documents=documents, candidates=documents)
+    return structs.replace(case, id=f"{case.id}-{number}", evidence=evidence)
+
+
+def grown(run: Results, size: int) -> Results:
+    cases = [copied(case, n) for n, case in enumerate(islice(cycle(run.cases), size))]
+    return structs.replace(run, cases=cases)
+
+
+def main(size: int) -> None:
+    config = load_config(None, offline=True)
+    runs = [grown(run, size) for run in load_results(configured_runs(config), config)]
+    with TemporaryDirectory() as folder, chromium() as browser:
+        path = Path(folder, "report.html")
+        start = time.process_time()
+        write_report(path, runs, config)
+        print(f"{size:,} cases in each of {len(runs)} runs: {path.stat().st_size / 1e6:.0f} MB")
+        print(f"write the file: {time.process_time() - start:.2f} s of CPU")
+
+        def load(page):
+            page.goto(path.as_uri())
+            page.wait_for_selector("#rows a")
+
+        def open_case(page):
+            page.locator("#rows a").first.dispatch_event("click")
+            page.wait_for_selector("dialog[open]")
+            page.keyboard.press("Escape")
+
+        steps = {
+            "open the report": load,
+            "open the first case": open_case,
+            "search": lambda page: page.fill("[name=q]", "deductible"),
+        }
+        seconds: dict[str, list[float]] = {name: [] for name in steps}
+        for _ in range(ROUNDS):
+            with browser.new_page(offline=True) as page:
+                for name, step in steps.items():
+                    start = time.perf_counter()
+                    step(page)
+                    seconds[name].append(time.perf_counter() - start)
+        for name, times in seconds.items():
+            print(f"{name}: {median(times):.2f} s")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 10_000)
