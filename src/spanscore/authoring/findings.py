@@ -28,7 +28,7 @@ KINDS = {
     "duplicate_question": Kind(
         True,
         "Questions that are asked twice",
-        "They count double. Remove the repeat, or give both rows one group.",
+        "They count double, and a trace cannot show which was meant. Remove or reword one.",
     ),
     "given_away": Kind(
         False,

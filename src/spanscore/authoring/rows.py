@@ -45,8 +45,7 @@ class RowChecker:
         return None
 
     def _of_question(self, row: GoldRow) -> Iterator[Finding]:
-        first = None if row.conversation else self._asked.get(_wording(row))
-        if first and not (row.group and row.group == first.group):
+        if not row.conversation and (first := self._asked.get(_wording(row))):
             yield Finding("duplicate_question", f"{first.id} asks the same")
         if not row.answerable:
             if row.gold_facts:

@@ -70,7 +70,8 @@ def _show_next_from_traces(console: Console, plan: Plan) -> None:
             f" COMMAND asks your pipeline the gold questions, and run `spanscore {plan.gate}`."
         )
     if waiting := ", ".join(plan.metrics.awaiting_gold):
-        console.print(safe(f"Fill in what is expected in {plan.gold} to measure {waiting}."))
+        advice = f"Fill in {plan.gold}: until it says what to expect, the gate is blind to"
+        console.print(safe(f"{advice} {waiting}."))
 
 
 def _as_one_command(command: str) -> str:

@@ -29,14 +29,21 @@ def supported_metrics(run: Run) -> Support:
     filled = [_with_expectations(case, uses_tools) for case in cases]
     depth = max((len(case.documents or ()) for case in cases), default=0)
     for metric in choose_metrics(run, config):
-        is_too_deep = metric.name.startswith("recall@") and metric.parameters["k"] > depth
-        if metric.name in ALWAYS_MEASURED or not built_in(metric.name) or is_too_deep:
+        if not _is_worth_listing(metric, depth):
             continue
         if _can_measure(metric, cases, config):
             (support.judged if metric.judged else support.ready).append(metric.name)
         elif _can_measure(metric, filled, config):
             (support.judged if metric.judged else support.awaiting_gold).append(metric.name)
     return support
+
+
+def _is_worth_listing(metric: Metric, depth: int) -> bool:
+    family = metric.name.partition("@")[0]
+    if family == "recall":
+        return bool(metric.parameters["k"] <= depth)
+    # Beside recall, precision and hit say little that is new.
+    return bool(built_in(metric.name)) and family not in ("precision", "hit", *ALWAYS_MEASURED)
 
 
 def _can_measure(metric: Metric, cases: list[Case], config: Config) -> bool:
