@@ -18,7 +18,7 @@ def lacking_facts(case: Case, scores: Mapping[str, float | None]) -> list[str] |
         return []
     if not case.gold.gold_facts or (passages := case.passages) is None:
         return None
-    if not case.gold.relevant_docs:  # the fact may as well come from a tool that is no search
+    if not case.gold.relevant:  # the fact may as well come from a tool that is no search
         passages = [*passages, *(call.result or "" for call in case.tool_calls or ())]
     texts = [normalise(passage) for passage in passages]
     facts = map(normalise, case.gold.gold_facts)
@@ -28,7 +28,7 @@ def lacking_facts(case: Case, scores: Mapping[str, float | None]) -> list[str] |
 def context_cause(case: Case, lacking: list[str], scores: Mapping[str, float | None]) -> str | None:
     """The fault in retrieval or chunking, or None where the context is not known to fall short."""
     documents = case.documents or ()
-    relevant = {doc for doc, grade in case.gold.relevant_docs.items() if grade > 0}
+    relevant = set(case.gold.relevant)
     arrived = _ids(case.documents)
     absent = set() if arrived is None else relevant - arrived
     if absent != relevant and len(relevant) > len(documents) and not lacking:

@@ -121,7 +121,7 @@ def _evidence(case: Case, texts: _Texts) -> Json:
         return _known(
             id=document.id,
             text=None if text is None else texts[text],
-            relevant=case.gold.relevant_docs.get(document.id or "", 0) > 0 or None,
+            relevant=document.id in case.gold.relevant or None,
             marks=sorted(span for fact in held for span in locate(text or "", fact)),
         )
 
