@@ -153,7 +153,7 @@ def _case(trials: list[_Row], marks: dict[str, str | None], path: Path) -> CaseR
         with suppress(KeyError, TypeError, ValueError, OverflowError):  # most rows are just numbers
             scores = {name: float(first.scores[name]) for name in marks}
             if isfinite(sum(scores.values())):
-                case.scores = scores
+                case.scores.update(scores)
                 return case
     for name, mark in marks.items():
         values = [_score(row, name, mark, path) for row in trials if name in row.scores]

@@ -97,7 +97,7 @@ def show_quotes(console: Console, texts: dict[str, str | None]) -> None:
     grid.add_column(overflow="fold")
     for name, text in texts.items():
         if text:
-            grid.add_row(excerpt(name, 24), excerpt(text, 240))
+            grid.add_row(excerpt(name, 24), excerpt(text, 1200 if name == "passage" else 240))
     if grid.rows:
         console.print(Padding.indent(grid, 4))
 

@@ -66,7 +66,10 @@ def show_settlement(console: Console, settlement: Settlement) -> None:
 def show_check(console: Console, found: JudgeCheck) -> None:
     for check in found.checks:
         for miss in check.misses[: MISSES_SHOWN * (check.verdict != "pass")]:
-            change = f"{check.metric} went from {number(miss.before)} to {number(miss.after)}"
+            move = (
+                "stayed at" if miss.after == miss.before else f"went from {number(miss.before)} to"
+            )
+            change = f"{check.metric} {move} {number(miss.after)}"
             console.print(safe(f"{excerpt(miss.id, 20)}, {check.control}: {change}"), style="bold")
             show_quotes(console, {"answer": miss.answer, "judge": miss.reason})
             console.print()
