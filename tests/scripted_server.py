@@ -47,7 +47,7 @@ def error(status, message, headers=None, **fields):
 def material(body):
     """The case that a request shows to the judge."""
     text = body["messages"][-1]["content"]
-    return json.JSONDecoder().raw_decode(text, text.index("{\n"))[0]
+    return json.JSONDecoder().raw_decode(text, text.rfind("\n\n{") + 2 if text[0] != "{" else 0)[0]
 
 
 def overlap_judge(body):

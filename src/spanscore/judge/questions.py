@@ -12,8 +12,6 @@ from spanscore.judge.replies import AnswerReview, ContextReview, Correctness, De
 from spanscore.judge.schemas import FLAG, TEXT, Schema, finding, numbered, one_of, record
 from spanscore.sentences import split_sentences
 
-__all__ = ["AnswerReview", "ContextReview", "Correctness", "Material", "Question"]
-
 Reply = TypeVar("Reply")
 
 

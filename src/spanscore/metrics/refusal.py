@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from spanscore.cases.case import Case, GoldRow
 from spanscore.declining import clauses, declines, is_referral, only_declines, plain
-from spanscore.judge.questions import ANSWER_REVIEW, AnswerReview
+from spanscore.judge.questions import ANSWER_REVIEW
+from spanscore.judge.replies import AnswerReview
 from spanscore.metrics.registry import Ask, metric
 from spanscore.outcomes import Failed, Outcome, Scored, Skipped
 from spanscore.sentences import split_sentences
