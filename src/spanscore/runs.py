@@ -24,6 +24,10 @@ from spanscore.text import fingerprint
 log = logging.getLogger(__name__)
 
 STANDARD_INPUT = Path("-")
+NO_GOLD_SET = (
+    "No gold set, so only metrics that need no reference apply."
+    " Name one with --gold, or start one from these traces with `spanscore init PATH`."
+)
 
 
 def load_results(paths: Sequence[Path], config: Config) -> list[Results]:
@@ -78,6 +82,8 @@ def _read(paths: Sequence[Path], config: Config) -> list[Run | Results]:
             if traces:
                 from spanscore.cases.traced import traced_runs
 
+                if not config.gold:
+                    log.info(NO_GOLD_SET)
                 yield from traced_runs(traces, gold(), config)
 
     size = config.sample

@@ -108,7 +108,7 @@ class Case(Record):
 
     def why_unknown(self, field: str) -> str:
         if not self.found:
-            return "nothing in the run answers this question"
+            return self.unknown.get("found", "nothing in the run answers this question")
         return self.unknown.get(field) or f"the run does not record the {field.replace('_', ' ')}"
 
 

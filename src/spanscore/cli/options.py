@@ -28,6 +28,9 @@ OfflineOption = Annotated[
 MergeOption = Annotated[
     bool, Option("--merge", help="Treat everything in a folder as repeats of one run.")
 ]
+SampleOption = Annotated[
+    int | None, Option("--sample", min=1, metavar="N", help="Score only N cases, chosen at random.")
+]
 
 
 def print_json(document: object) -> None:

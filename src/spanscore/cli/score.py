@@ -30,9 +30,7 @@ def score(
         bool, Option("--no-text", help="Keep questions, answers and passages out of all output.")
     ] = False,
     merge: options.MergeOption = False,
-    sample: Annotated[
-        int | None, Option(min=1, metavar="N", help="Score only N cases, chosen at random.")
-    ] = None,
+    sample: options.SampleOption = None,
     judge: options.JudgeOption = None,
     offline: options.OfflineOption = False,
     dry_run: Annotated[
