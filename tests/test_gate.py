@@ -101,7 +101,7 @@ def test_a_lone_drop_among_noisy_metrics_could_be_luck(cli):
 
 def test_too_few_pairs_or_groups_say_so(cli):
     done = gate(cli, {"mrr": [1] * 4}, {"mrr": [0] * 4})
-    assert done.code == 0 and "WARN" in done.out and "too few pairs" in done.text
+    assert done.code == 0 and "WARN" in done.out and "too few to block" in done.text
     group = {"group": [f"g{at // 20}" for at in range(60)]}
     done = gate(cli, FINE | group, {"mrr": zeros()} | group)
     assert done.code == 0 and "too few groups" in done.text
@@ -264,6 +264,11 @@ def test_a_default_metric_that_the_baseline_never_scored_is_noted(cli):
     assert gate(cli, run, run, limits("mrr = 0.03\ncontext_sufficiency = 0.03")).code == 3
     assert gate(cli, run, run, "", "--metrics", "mrr,context_sufficiency").code == 3
     assert "want of scores to compare: context_sufficiency" in gate(cli, run, run).text
+
+
+def test_a_listed_metric_that_applies_to_no_case_is_noted(cli):
+    run = results({"mrr": [SKIPPED] * 60, "error_rate": zeros()})
+    assert "Applies to no case, so not gated: mrr" in gate(cli, run, run, 'metrics = ["mrr"]').text
 
 
 def test_a_judge_that_failed_on_every_case_gives_no_verdict(cli):

@@ -109,9 +109,9 @@ def _check_drop(metric: Gated, row: Row, confirmed: bool, settings: GateSettings
     if large and significant and confirmed:
         add_finding(row, "block", "large, significant")
     elif too_few:
-        what = "pairs" if metric.units == row.pairs else "groups"
+        what = "" if metric.units == row.pairs else " groups"
         verdict: Verdict = "warn" if large or significant else "pass"
-        add_finding(row, verdict, f"too few {what} ever to block ({needed} needed)")
+        add_finding(row, verdict, f"too few{what} to block")
     elif large and significant:
         changed = row.pairs - row.ties
         why = f"too few cases changed ({changed})" if changed < needed else "could be luck"

@@ -61,14 +61,17 @@ def decide(candidate: Results, baseline: Results | None, config: Config) -> Deci
     doubts = _doubts(rows, pairing, runs)
     verdict = gravest(["pass", *(row.verdict for row in rows.values()), *(v for v, _ in doubts)])
     summary = next((why for grade, why in doubts if grade == verdict), summary_of(verdict, rows))
+    notes = [why for _, why in doubts if why != summary]
+    idle = [name for name in config.metrics or () if name in shown and name not in rows]
+    if idle and baseline:
+        notes.append(f"Applies to no case, so not gated: {', '.join(idle)}.")
     return Decision(
         verdict=verdict,
         summary=summary,
         baseline=baseline.run if baseline else None,
         candidate=candidate.run,
         metrics=rows,
-        notes=[why for _, why in doubts if why != summary]
-        + notes_on(rows, pairing, baseline, candidate),
+        notes=notes + notes_on(rows, pairing, baseline, candidate),
         fell=worst_cases({n: gated[n] for n in gated if rows[n].verdict == "block"}, pairing),
         added=pairing.added if baseline else [],
         edited=pairing.edited,
