@@ -24,6 +24,7 @@ def gate(
     judge: options.JudgeOption = None,
     offline: options.OfflineOption = False,
     merge: options.MergeOption = False,
+    sample: options.SampleOption = None,
     as_json: options.JsonOption = False,
     markdown: Annotated[
         Path | None, Option(metavar="FILE", help="Write a pull-request comment.")
@@ -50,7 +51,13 @@ def gate(
     from spanscore.report.github import announce
 
     config = load_config(
-        config_path, gold=gold, metrics=metrics, judge=judge, offline=offline, merge=merge
+        config_path,
+        gold=gold,
+        metrics=metrics,
+        judge=judge,
+        offline=offline,
+        merge=merge,
+        sample=sample,
     )
     if floors_only:
         if baseline is not None:
