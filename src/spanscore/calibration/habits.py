@@ -15,19 +15,20 @@ MOST_HABITS = 5
 def habits(cases: list[CaseResult], judged: list[float], labelled: list[float]) -> list[str]:
     """Kinds of answer that keep getting the same wrong level. No case explains two habits."""
     verdicts = list(zip(judged, labelled, strict=True))
+    totals = Counter(verdicts)
     unexplained = {at for at, (judge, label) in enumerate(verdicts) if judge != label}
     lines = list(_leaning([verdicts[at] for at in unexplained]))
     for kind, members in _kinds(cases):
         mistakes = Counter(verdicts[at] for at in members if at in unexplained)
         for (judge, label), size in mistakes.most_common(1):
-            elsewhere = (verdicts.count((judge, label)) - size) / max(len(cases) - len(members), 1)
+            elsewhere = (totals[judge, label] - size) / max(len(cases) - len(members), 1)
             if _is_habit(size, len(members)) and size / len(members) >= 2 * elsewhere:
                 lines.append(
                     f"{kind}: {size} of {len(members)} judged {judge:g}, labelled {label:g}"
                 )
                 unexplained -= {at for at in members if verdicts[at] == (judge, label)}
     for (judge, label), size in Counter(verdicts[at] for at in sorted(unexplained)).most_common():
-        total, alike = verdicts.count((judge, label)), labelled.count(label)
+        total, alike = totals[judge, label], labelled.count(label)
         if size >= LEAST_CASES and 4 * total >= alike:
             lines.append(f"cases labelled {label:g}: {total} of {alike} judged {judge:g}")
     return lines[:MOST_HABITS]

@@ -12,7 +12,7 @@ from spanscore.cases.case import ExpectedTool, GoldRow
 from spanscore.errors import InputError
 from spanscore.tables import cells
 from spanscore.tables.cells import CellError, shown
-from spanscore.tables.columns import GOLD, OBSERVED, Cells, Renamer, fields_of, plain
+from spanscore.tables.columns import GOLD, OBSERVED, OUTPUTS, Cells, Renamer, plain
 from spanscore.tables.numbers import number
 from spanscore.tables.reader import Table
 from spanscore.text import fingerprint, normalise
@@ -21,6 +21,11 @@ log = logging.getLogger(__name__)
 
 LONG_FACT = 500  # characters
 _PROVENANCE = ("writtenby", "note", "notes", "comment", "comments")
+_COLUMNS = GOLD | {
+    "answer": "answer",
+    "answers": "answers",
+    "output": " ".join(OBSERVED[field] for field in sorted(OUTPUTS - {"answer"})),
+}
 _ID_KEYS = ("id", "doc_id", "document_id", "docid", "source")
 _GRADE_KEYS = ("grade", "relevance", "rel", "score")
 _NAME_KEYS = ("name", "tool", "tool_name")
@@ -35,14 +40,13 @@ def question_id(query: str, conversation: str | None = None) -> str:
 
 
 def load_gold(path: Path) -> list[GoldRow]:
-    table = Table(path)
-    columns = Renamer(path, GOLD | {"answers": "answers", "answer": "answer"})
+    table, columns = Table(path), Renamer(path, _COLUMNS)
     rows: dict[str, GoldRow] = {}
     lines: dict[str, int] = {}
-    derived, repeats, answers_are_references = DerivedIds(), [], False
+    derived, repeats, notes = DerivedIds(), [], set()
     for line, fields in columns.rename(_without_promptfoo(table)):
         if "answer" in fields or "answers" in fields:
-            answers_are_references |= _take_answer_as_reference(fields, columns)
+            notes.add(_take_answer_as_reference(fields))
         if "context" in fields:
             fields.setdefault("gold_facts", fields["context"])
         try:
@@ -63,8 +67,8 @@ def load_gold(path: Path) -> list[GoldRow]:
             rows[row.id], lines[row.id] = row, line
     if repeats:
         log.warning(f"{path}: repeated rows are read once ({', '.join(repeats[:5])}).")
-    if answers_are_references:
-        log.info(f"{path}: the answers are read as reference answers.")
+    for note in sorted(filter(None, notes)):
+        log.info(f"{path}: {note}")
     say_what_was_read(
         columns, columns.column("gold_facts") or columns.column("context"), rows.values()
     )
@@ -164,15 +168,15 @@ def say_what_was_read(columns: Renamer, facts_column: str | None, rows: Iterable
             log.info(f"{note}.")
 
 
-def _take_answer_as_reference(fields: Cells, columns: Renamer) -> bool:
-    """In a plain list of questions and answers, the answer is the one to expect."""
-    if fields.keys() & {"reference_answer", "reference_answers"}:
-        return False
-    if fields_of(columns.unread, OBSERVED):  # a pipeline's output must not grade itself
-        return False
+def _take_answer_as_reference(fields: Cells) -> str | None:
+    """In a plain list of questions and answers, the answer is the one to expect. Says which."""
+    if "reference_answer" in fields or "reference_answers" in fields:
+        return None
+    if "output" in fields:  # a pipeline's output must not grade itself
+        return "its answers look like a pipeline's. If they are references, name them 'reference'."
     fields["reference_answer"] = fields.get("answer")
     fields["reference_answers"] = fields.get("answers")
-    return True
+    return "its answers are read as reference answers."
 
 
 def _grades(value: Any, is_csv: bool) -> dict[str, float]:

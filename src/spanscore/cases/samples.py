@@ -71,6 +71,8 @@ def _case(fields: Cells, is_csv: bool) -> Case:
         fields.setdefault("gold_facts", fields.pop("context"))  # deepeval's ideal context
     case = Case(gold_row(fields, is_csv), error=False)
     answer = fields.get("answer")
+    if isinstance(answer, dict | list):  # structured output
+        answer = msgspec.json.encode(answer).decode()
     case.answer = answer if type(answer) is str and not is_csv else cells.text(answer, "answer")
     case.documents = _documents(fields, is_csv)
     if case.documents is None and not cells.is_blank(context := fields.get("context")):

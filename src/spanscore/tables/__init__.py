@@ -10,6 +10,7 @@ from spanscore.errors import InputError
 from spanscore.tables.columns import (
     EXPECTED,
     LABELS,
+    OUTPUTS,
     SAMPLES,
     Cells,
     fields_of,
@@ -29,7 +30,6 @@ _METRIC_NAME = re.compile(
     r"faithful|relevan|correct|recall|precision|ndcg|mrr|sufficiency|ground|similarity|accuracy"
     r"|hallucinat|toxic|bleu|rouge|f1|score|@\d"
 )
-_OUTPUTS = {"answer", "contexts", "documents", "context_ids", "tool_calls"}
 
 
 def table_kind(path: Path) -> Kind | None:
@@ -75,11 +75,11 @@ def _kind_of(rows: list[Cells], is_csv: bool) -> Kind | None:
     ]
     named_as_metric = any(map(_METRIC_NAME.search, numeric))
     if "label" in labels and (
-        labels & {"answer_hash", "labelled_by"} or not (numeric or fields & _OUTPUTS)
+        labels & {"answer_hash", "labelled_by"} or not (numeric or fields & OUTPUTS)
     ):
         return "labels"
-    if fields & _OUTPUTS:
-        can_be_scored = fields & (_OUTPUTS - {"answer"} | EXPECTED.keys() | {"context"})
+    if fields & OUTPUTS:
+        can_be_scored = fields & (OUTPUTS - {"answer"} | EXPECTED.keys() | {"context"})
         return (
             "scores"
             if is_csv and (named_as_metric or (numeric and not can_be_scored))

@@ -14,7 +14,7 @@ NOTHING = frozenset(("", "nan", "null", "none", "n/a", "na", "#n/a", "<na>", "-"
 _STRING = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
 # NumPy prints no commas, and Python would read its ['a' 'b'] as the one text "ab".
 _NUMPY_LIST = re.compile(rf"\[\s*(?:{_STRING}\s*)++\]", re.DOTALL)
-_LITERAL_START = re.compile(r"""[\[({]\s*['"“‘{]""")
+_LITERAL_START = re.compile(r"""[\[{]\s*['"“‘{]""")
 _FORMULA = re.compile(r"['\s]*[=+@-]")
 _MARKDOWN_TABLE = re.compile(r"^\s*\||\|\s*:?---", re.MULTILINE)
 

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,7 @@ OBSERVED = {
     "model": "model",
     "error": "error error_message",
 }
+OUTPUTS = {"answer", "contexts", "documents", "context_ids", "tool_calls"}
 GOLD = KEYS | GROUPING | EXPECTED | {"context": "context"}
 RUN = {"run": "run run_name system variant experiment pipeline"}
 SAMPLES = GOLD | OBSERVED | RUN
@@ -63,6 +65,7 @@ LABELS = KEYS | {
 }
 
 
+@lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """One spelling for "Relevant Docs", "relevant-docs" and "relevantDocs"."""
     return re.sub(r"(?<=[^\W_])[\s_.-]+", "", name.strip().casefold())
