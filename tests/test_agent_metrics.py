@@ -4,6 +4,7 @@ from itertools import permutations, product
 import pytest
 from helpers import scores, write_rows
 
+from bench.tau_airline import write_run
 from spanscore.cases.case import Case, ExpectedTool, GoldRow, ToolCall
 from spanscore.metrics.agent import tool_order
 
@@ -116,3 +117,9 @@ def test_pass_k_and_flips(cli):
     rates = cli("score", path, "--json").json["metrics"]["reward"]["pass_k"]
     assert [rate["mean"] for rate in rates] == pytest.approx([1 / 2, 7 / 18, 1 / 3, 1 / 3])
     assert "reward flips on 1 case: flaky" in cli("score", path).text
+
+
+def test_the_published_pass_k_of_tau_bench(cli, shared, tmp_path):
+    traces, gold = write_run(shared / "data/tau_airline/trajectories.jsonl", tmp_path)
+    reward = cli("score", traces, "--gold", gold, "--json").json["metrics"]["reward"]
+    assert [round(rate["mean"], 3) for rate in reward["pass_k"]] == [0.420, 0.273, 0.220, 0.200]
