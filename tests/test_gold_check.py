@@ -132,8 +132,10 @@ def test_advice_fails_only_a_strict_check(check, fields, kind):
 
 
 def test_a_small_set_and_an_easy_corpus_are_named(check):
-    write_corpus({f"d{n}.txt": f"Platform {n} opens at gate {n + 100}." for n in range(60)})
-    rows = [row(f"q{n}", [f"d{n}"], [], query=f"Which gate for platform {n}?") for n in range(60)]
+    write_corpus({f"d{n}.txt": f"Platform {n + 100} has a gate." for n in range(60)})
+    rows = [
+        row(f"q{n}", [f"d{n}"], [], query=f"Platform {n + 100}, which gate?") for n in range(60)
+    ]
     done = check(*rows).json
     assert done["keyword_recall"] == {"recall@1": 1, "recall@3": 1}
     assert [finding["kind"] for finding in done["advice"]] == ["easy_corpus"]

@@ -1,8 +1,10 @@
 """The documents that a gold set refers to, and the names that it may call them by."""
 
 import logging
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator
+from difflib import get_close_matches
 from pathlib import Path, PurePosixPath
 
 from spanscore.errors import InputError
@@ -36,15 +38,12 @@ class Corpus:
                 self.texts[name] = text
             for alias in _aliases(name) if self._folder else {name}:
                 self._names[alias].append(name)
+        self._sorted_names = sorted(self._names, key=str.casefold)
         if not any(map(str.strip, self.texts.values())):
             raise InputError("holds no text. Save each document as a UTF-8 text file.", path)
         if self.unreadable:
             some = ", ".join(self.unreadable[:3]) + (", ..." if self.unreadable[3:] else "")
             log.warning("%s: files that are not UTF-8 text are not searched (%s).", path, some)
-
-    @property
-    def names(self) -> list[str]:
-        return list(self._names)
 
     def find(self, name: str) -> list[str]:
         """The documents that a gold set's id can mean: one, if all is well."""
@@ -54,6 +53,12 @@ class Corpus:
         found = [document for document in found if name in (document, _stem(document))] or found
         # A PDF beside its extracted text is one document.
         return [document for document in found if document in self.texts] or found
+
+    def nearest_name(self, name: str) -> str | None:
+        """Comparing is slow, so in a large corpus only the names that sort near it are tried."""
+        at = bisect(self._sorted_names, name.casefold(), key=str.casefold)
+        near = self._sorted_names[max(at - 500, 0) : at + 500]
+        return next(iter(get_close_matches(name, near, n=1)), None)
 
     def id_of(self, document: str) -> str:
         """What to call a document in a new gold row."""

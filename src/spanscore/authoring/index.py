@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from math import log
 
 import numpy as np
@@ -32,14 +33,15 @@ class Index:
         """As context_sufficiency would find it, had the whole document been retrieved."""
         return contains(self._texts[document], normalise(fact))
 
-    def holders(self, fact: str) -> Iterator[str]:
-        """Each document that holds a fact."""
+    def holders(self, fact: str, among: int | None = None) -> Iterator[str]:
+        """Each document that holds a fact, or those `among` the first with its rarest word."""
         phrase = normalise(fact)
         postings = sorted((self._postings.get(w, {}) for w in set(_WORD.findall(phrase))), key=len)
-        for number in postings[0] if postings else range(len(self._names)):
-            name = self._names[number]
-            if all(number in p for p in postings) and contains(self._texts[name], phrase):
-                yield name
+        numbers: Iterator[int] = islice(postings[0] if postings else range(len(self._names)), among)
+        for others in postings[1:4]:  # more words would rule out little more
+            numbers = filter(others.__contains__, numbers)
+        names = map(self._names.__getitem__, numbers)
+        return (name for name in names if contains(self._texts[name], phrase))
 
     def search(self, query: str, depth: int) -> list[str]:
         """The best documents by BM25, a stand-in for the plainest retriever."""

@@ -1,8 +1,6 @@
 """What can be wrong with one gold row."""
 
 from collections.abc import Iterator
-from difflib import get_close_matches
-from functools import cache
 from itertools import islice
 
 from msgspec import structs
@@ -14,9 +12,10 @@ from spanscore.cases.case import GoldRow
 from spanscore.cases.gold import LONG_FACT
 from spanscore.text import missing_phrases, normalise
 
-HINTS = 100  # a hint reads a whole document or every id, so only this many faults get one
+HINTS = 100  # a hint reads a whole document, so only this many faults get one
 LEAST_LIKENESS = 0.25
 STRAYS = 3  # a fact is common once this many other documents hold it, or most of them
+CANDIDATES = 200  # searched for those, so that common words do not make the check quadratic
 
 
 class RowChecker:
@@ -27,7 +26,6 @@ class RowChecker:
         self._asked: dict[str, GoldRow] = {}
         self._hints = iter(range(1, HINTS + 1))
         self._strays = min(STRAYS, max(2, len(corpus.texts) - 1))
-        self._some_holders = cache(lambda fact, most: list(islice(self.index.holders(fact), most)))
 
     def accept(self, row: GoldRow) -> None:
         if not row.conversation:  # there, the same words again are another turn
@@ -59,8 +57,8 @@ class RowChecker:
         for name in row.relevant_docs:
             found = self.corpus.find(name)
             if not found:
-                close = next(self._hints, 0) and get_close_matches(name, self.corpus.names, n=1)
-                hint = f"; did you mean '{close[0]}'?" if close else ""
+                close = next(self._hints, 0) and self.corpus.nearest_name(name)
+                hint = f"; did you mean '{close}'?" if close else ""
                 yield Finding("missing_document", f"no document is '{name}'{hint}", document=name)
             elif len(found) > 1:
                 message = f"'{name}' could be {' or '.join(found[:3])}"
@@ -71,25 +69,33 @@ class RowChecker:
     def _of_facts(self, row: GoldRow) -> Iterator[Finding]:
         documents = self.documents(row)
         for fact in row.gold_facts:
-            own = len(documents or ()) or 1
-            holders = self._some_holders(fact, own + self._strays)
-            others = [name for name in holders if name not in (documents or holders[:1])]
-            if not (any(self.index.holds(d, fact) for d in documents) if documents else holders):
-                yield self._missing(fact, documents or [], holders)
-            elif len(others) >= self._strays:
-                message = f"also in {', '.join(others[: self._strays])}"
-                yield Finding("common_fact", message, fact=fact)
+            if not self._is_found(fact, documents):
+                yield self._missing(fact, documents or [])
+            elif others := self._other_holders(fact, documents):
+                yield Finding("common_fact", f"also in {', '.join(others)}", fact=fact)
             if not missing_phrases([fact], [row.query]):
                 yield Finding("given_away", "the question holds it", fact=fact)
             if len(fact) > LONG_FACT:
                 yield Finding("long_fact", f"{len(fact):,} characters", fact=fact)
 
-    def _missing(self, fact: str, documents: list[str], holders: list[str]) -> Finding:
+    def _is_found(self, fact: str, documents: list[str] | None) -> bool:
+        if documents:
+            return any(self.index.holds(name, fact) for name in documents)
+        return any(self.index.holders(fact))
+
+    def _other_holders(self, fact: str, documents: list[str] | None) -> list[str]:
+        """Documents that hold a fact besides its own, if there are enough to call it common."""
+        holders = self.index.holders(fact, among=CANDIDATES)
+        own = documents or list(islice(holders, 1))
+        others = list(islice((name for name in holders if name not in own), self._strays))
+        return others if len(others) == self._strays else []
+
+    def _missing(self, fact: str, documents: list[str]) -> Finding:
         message = f"not in {' or '.join(documents) or 'any document'}"
-        if holders:
-            message += f", but in {holders[0]}, which relevant_docs does not list"
         finding = Finding("missing_fact", message, fact=fact)
         if next(self._hints, 0):
+            if holder := next(self.index.holders(fact), None):
+                finding.message += f", but in {holder}, which relevant_docs does not list"
             searched = documents or self.index.search(fact, 3)
             near = [(*nearest_passage(fact, self.corpus.texts[name]), name) for name in searched]
             if near and max(near)[0] >= LEAST_LIKENESS:
