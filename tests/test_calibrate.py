@@ -152,6 +152,7 @@ def test_labels_that_cannot_be_used_exit_2(cli, content, message):
         (lambda level: (level - 1) / 4, lambda level: level, [1, 5]),
         (lambda level: (level - 1) / 4, lambda level: level - 1, [0, 4]),
         (lambda level: (level - 1) / 4, lambda level: (level - 1) / 4, [0, 1]),
+        (lambda level: 1 + (level - 1) * 2.25, lambda level: level, [1, 5]),
         (lambda level: (level - 1) * 25, lambda level: f"{level} - some words", [1, 5]),
     ],
 )

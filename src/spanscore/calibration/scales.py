@@ -69,7 +69,8 @@ def find_scale(labels: Floats, scores: Floats, rubric: Range | None, given: Rang
         bulk = np.quantile(labels, (0.05, 0.95), method="nearest")
         of_labels, of_scores = given or _usual_range(bulk), _usual_range(scores)
         smaller, larger = sorted((of_labels[1], of_scores[1]))
-        if of_labels != UNIT and (larger <= 2 * smaller or _mostly_within(scores, of_labels)):
+        is_alike = not given and larger < 2 * smaller
+        if of_labels != UNIT and (is_alike or _mostly_within(scores, of_labels)):
             of_labels = of_scores = given or _usual_range(np.concatenate([bulk, scores]))
     return Scale(of_labels, of_scores, _step(labels, of_labels))
 

@@ -59,6 +59,8 @@ def compare(
     if sheet:
         new_sheet_path(sheet)  # before any call is paid for
     first = load_config(config, gold=gold, metrics=metrics, merge=merge, judge=one, offline=offline)
+    if first.judge is None:
+        raise BadParameter("with no [judge] in gate.toml, name both: --judge A --judge B.")
     theirs = load_config(judge_config or config, judge=other, offline=offline)
     second = structs.replace(first, judge=theirs.judge, prices=first.prices | theirs.prices)
     found, runs = compare_judges(paths or [], first, second, sample)

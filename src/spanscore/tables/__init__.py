@@ -9,11 +9,13 @@ from typing import Literal
 from spanscore.errors import InputError
 from spanscore.tables.columns import (
     EXPECTED,
+    KEYS,
     LABELS,
     OUTPUTS,
     SAMPLES,
     Cells,
     fields_of,
+    misspelt,
     plain,
     spellings,
 )
@@ -25,7 +27,8 @@ Kind = Literal["samples", "scores", "gold", "labels"]
 PEEK_BYTES = 8 * 2**20
 PEEK_ROWS = 50
 
-_OTLP = re.compile(rb'\W*resource_?(spans|logs|metrics)"', re.IGNORECASE)
+_FIRST_KEY = re.compile(rb'[^"\w]*\{\s*"(\w+)"\s*:')
+_OTLP_KEYS = ("resourcespans", "resourcelogs", "resourcemetrics")
 _METRIC_NAME = re.compile(
     r"faithful|relevan|correct|recall|precision|ndcg|mrr|sufficiency|ground|similarity|accuracy"
     r"|hallucinat|toxic|bleu|rouge|f1|score|@\d"
@@ -34,13 +37,17 @@ _METRIC_NAME = re.compile(
 
 def table_kind(path: Path) -> Kind | None:
     """What a file's first rows say that it is. None for traces, results and anything else."""
-    table, rows = Table(path, errors="replace", peek=PEEK_BYTES), []
-    with suppress(InputError, OSError):  # a fault further down is for the loader to report
-        if path.is_file() and not _starts_as_otlp(path):
-            for _, row in islice(table, PEEK_ROWS):
-                if not table.is_csv and _is_span_or_results(row):
-                    return None
-                rows.append(row)
+    table, rows, first_key = Table(path, errors="replace", peek=PEEK_BYTES), [], ""
+    with suppress(InputError, OSError):  # a fault is for the loader to report
+        if not path.is_file() or (first_key := _first_key(path)) in _OTLP_KEYS:
+            return None
+        for _, row in islice(table, PEEK_ROWS):
+            if not table.is_csv and _is_span_or_results(row):
+                return None
+            rows.append(row)
+    if not rows and not table.is_csv:
+        is_broken_row = first_key in spellings(KEYS) and path.stat().st_size < PEEK_BYTES
+        return "samples" if is_broken_row else None
     if table.is_csv and path.suffix.lower() in (".csv", ".tsv"):
         return _kind_of(rows, is_csv=True) or "scores"  # whose loader says what the file lacks
     if table.is_csv and path.suffix.lower() not in (".txt", ""):  # any prose reads as CSV
@@ -48,14 +55,15 @@ def table_kind(path: Path) -> Kind | None:
     return _kind_of(rows, table.is_csv)
 
 
-def _starts_as_otlp(path: Path) -> bool:
+def _first_key(path: Path) -> str:
     with path.open("rb") as stream:
-        return bool(_OTLP.match(stream.read(256)))
+        found = _FIRST_KEY.match(stream.read(256))
+    return plain(found[1].decode()) if found else ""
 
 
 def _is_span_or_results(row: Cells) -> bool:
     keys = {plain(key) for key in row}
-    return bool(
+    return "answer" not in keys and bool(
         keys & {"observations", "spans", "parentid", "parentspanid", "parentobservationid"}
         or {"traceid", "starttime"} <= keys
         or {"format", "metrics"} <= keys
@@ -78,7 +86,7 @@ def _kind_of(rows: list[Cells], is_csv: bool) -> Kind | None:
         labels & {"answer_hash", "labelled_by"} or not (numeric or fields & OUTPUTS)
     ):
         return "labels"
-    if fields & OUTPUTS:
+    if fields & OUTPUTS or any(misspelt(c, SAMPLES, fields) in OUTPUTS for c in columns):
         can_be_scored = fields & (OUTPUTS - {"answer"} | EXPECTED.keys() | {"context"})
         return (
             "scores"
