@@ -31,8 +31,12 @@ def read_settings(path: Path, kind: type[S]) -> S:
         raise InputError(f"cannot be read ({error.strerror}).", path) from error
     except UnicodeDecodeError as error:
         raise InputError("is not UTF-8 text. Save it as UTF-8.", path) from error
-    except (tomli.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"is not valid TOML: {error}.", path) from error
+    except tomli.TOMLDecodeError as error:
+        line = text.split("\n")[error.lineno - 1][:80]  # its repr shows invisible characters
+        shown = "" if "key" in line.lower() else f" in {line!r}"  # it may hold a pasted API key
+        raise InputError(f"is not valid TOML: {error.msg}{shown}.", path, error.lineno) from error
+    except RecursionError as error:
+        raise InputError("is nested too deeply.", path) from error
     except _KeyFaultError as fault:
         raise InputError(fault.message, path, _line_of(fault.keys, text)) from fault
     settings: S = _anchored(_convert(document, kind), path.parent)
