@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 
 import pytest
-from containers import PACKERS, T0, WRITERS, span
+from containers import PACKERS, T0, WRITERS, request, span
 
 from spanscore import traces
 from spanscore.errors import InputError
@@ -98,6 +98,15 @@ def test_a_damaged_length_is_not_taken_for_a_live_writer(container, read):
     first, rest = WRITERS[container](SINGLY[:1]), WRITERS[container](SINGLY[1:])
     with pytest.raises(InputError, match=f"at byte {len(first)}: gives a wrong length"):
         read(first + b"\0\1" + rest[2:])
+
+
+def test_a_protobuf_span_with_a_bad_id_is_not_taken_for_a_metric(read):
+    message = request([span(name="", attributes={"a": 1})])
+    one = message.resource_spans[0].scope_spans[0].spans[0]
+    one.trace_id, one.span_id, one.attributes[0].key = b"\1", b"\2", ""
+    one.attributes[0].ClearField("value")
+    with pytest.raises(InputError, match="not valid OTLP protobuf"):
+        read(WRITERS["protobuf"](SINGLY) + message.SerializeToString())
 
 
 @pytest.mark.parametrize("packer", ["gzip", "zstd"])

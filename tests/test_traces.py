@@ -254,8 +254,10 @@ def test_real_runs_agree_across_their_containers(shared):
     def comparable(path):
         """The console keeps microseconds, and neither the scope nor the dropped count."""
         return {
-            s.span_id: (s.trace_id, s.parent_id, s.name, s.attributes, s.failed, s.resource)
-            + tuple((event.name, event.attributes) for event in s.events)
+            s.span_id: (
+                (s.trace_id, s.parent_id, s.name, s.attributes, s.failed, s.resource),
+                [(event.name, event.attributes) for event in s.events],
+            )
             for s in traces.read(path)
         }
 

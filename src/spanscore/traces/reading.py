@@ -5,7 +5,6 @@ import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -60,9 +59,9 @@ def _skip(stream: BinaryIO, container: object, size: int) -> bool:
     target = stream.tell() + size
     if container is Container.OTLP_LINES:
         stream.seek(target)
-        return stream.readline(MAX_RECORD_BYTES).endswith(b"\n")
+        return sum(map(len, _line_in_pieces(stream))) > 0
     if isinstance(container, Container) and container in _HEADERS:
-        while header := _HEADERS[container](stream):
+        while (header := _HEADERS[container](stream)) and header[1] <= MAX_RECORD_BYTES:
             if stream.seek(header[1], io.SEEK_CUR) >= target:
                 return True
     return False
@@ -121,19 +120,15 @@ class _Reader:
             yield from read_record(record)
 
     def _lines(self, stream: BinaryIO) -> Items:
-        number, left = 0, self._length
+        number, left = 1, self._length
         self.line = lambda: _lines_before(self._part) + number
-        for line in iter(partial(stream.readline, MAX_RECORD_BYTES + 1), b""):
-            number += 1
-            if len(line) > MAX_RECORD_BYTES:
-                raise too_large()
+        while left > 0 and (line := b"".join(_line_in_pieces(stream))):
             if not line.isspace():
                 try:
                     yield from list(read_otlp_json(line))
                 except RecordError:
                     yield from _untidy_line(line, stream)
-            if (left := left - len(line)) <= 0:
-                return
+            number, left = number + 1, left - len(line)
 
     def _binary(self, stream: BinaryIO, header: frames.Header) -> Items:
         from spanscore.traces.otlp_protobuf import read_otlp_protobuf
@@ -145,6 +140,16 @@ class _Reader:
             record, size = frame
             yield from (read_otlp_json if record.startswith(b"{") else read_otlp_protobuf)(record)
             self.byte += size
+
+
+def _line_in_pieces(stream: BinaryIO) -> Iterator[bytes]:
+    size = 0
+    while piece := stream.readline(MIB):
+        if (size := size + len(piece)) > MAX_RECORD_BYTES:
+            raise too_large()
+        yield piece
+        if piece.endswith(b"\n"):
+            return
 
 
 def _untidy_line(line: bytes, rest: BinaryIO) -> Items:
