@@ -8,11 +8,11 @@ from spanscore.cases.pieces import (
     Piece,
     are_alike,
     follows_from,
-    is_repeat,
     reads_passages_of,
     template,
 )
 from spanscore.cases.questions import FOREIGN, QuestionIndex, Topic
+from spanscore.cases.repeats import is_repeat
 from spanscore.cases.trees import Node, Trace
 from spanscore.dialects.step import EMBEDDING, OTHER
 
@@ -145,8 +145,10 @@ class _Sequence:
             return latest if reply and self._index.exact(reply.text) is piece.topic else None
         if not piece.calls and not piece.asked and not piece.outline.tools:
             return None
-        if reads_passages_of(latest, piece):
-            return latest
+        together = self._open.get(latest.topic, []) if latest.topic is not FOREIGN else []
+        for host in together if latest in together else [latest]:
+            if reads_passages_of(host, piece):
+                return host
         recent = (latest, *self._attempts[: -RECENT - 1 : -1])
         return next((host for host in recent if follows_from(host, piece)), None)
 

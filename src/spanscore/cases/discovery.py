@@ -10,7 +10,7 @@ from spanscore.cases.trees import Node, Trace
 from spanscore.dialects.step import EMBEDDING, MODEL, OTHER, Step
 
 _LABELLED = re.compile(
-    r"^[#* ]*(?:user(?:'s)? )?(?:question|query|q)[* ]*[:：][* ]*\n?(\S.*)$|"
+    r"^[#* ]*(?:user(?:'s)? )?(?:question|query|q|new task)[* ]*[:：][* ]*\n?(\S.*)$|"
     r"<(?:question|query)>\s*(.+?)\s*</",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -19,7 +19,7 @@ RECENT = 4
 
 def discover_questions(traces: list[Trace]) -> list[GoldRow]:
     """A row for each question that a trace seems to begin with. The join drops the mistaken."""
-    openers = [piece for trace in traces for piece in _openers(trace.roots)]
+    openers = [piece for trace in traces for piece in _openers(trace.roots) or _embedded(trace)]
     openers.sort(key=lambda piece: (piece.start, piece.lead.span_id))
     asked = [
         (piece, _question(piece.lead))
@@ -56,6 +56,13 @@ def _openers(siblings: list[Node]) -> list[Piece]:
             pieces = [] if step.tool and found else _openers(node.children)
         found += [p for p in pieces if not found or p.lead.case_id or _same_job(found[0], p)]
     return found
+
+
+def _embedded(trace: Trace) -> list[Piece]:
+    """When a model call fails unrecorded, the text that was embedded is all that is left."""
+    embedded = [step for step in trace.steps if step.kind is EMBEDDING and step.asked]
+    has_call = any(step.call for step in trace.steps)
+    return [Piece(None, [Node(embedded[0], [])])] if embedded and has_call else []
 
 
 def _is_asked(piece: Piece) -> bool:

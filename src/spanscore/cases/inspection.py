@@ -52,7 +52,7 @@ def inspect_runs(path: Path, config: Config, case_id: str | None = None) -> list
         gold = load_gold(config.gold) if config.gold else None
         with collector_paused():
             found = [
-                Inspection(joined.name, joined.run(config.attributes.document_id).cases, joined)
+                Inspection(joined.name, joined.run(config.attributes).cases, joined)
                 for joined in join_traces([path], gold, config)
             ]
     if case_id is not None:

@@ -20,7 +20,9 @@ from spanscore.cases.questions import QuestionIndex
 from spanscore.cases.rows import assign_rows
 from spanscore.cases.tools import tool_calls, tool_runs
 from spanscore.cases.trees import Trace
-from spanscore.dialects.step import Hit
+from spanscore.config.attributes import AttributeNames
+from spanscore.dialects.hits import HitFinder
+from spanscore.dialects.step import OTHER, Hit
 from spanscore.progress import progress
 
 log = logging.getLogger(__name__)
@@ -37,7 +39,7 @@ _NO_TEXTS = (
     "the spans do not hold each passage's text as the generator saw it. Record it with the "
     "documents, for instance with spanscore.emit."
 )
-_UNTRACED = "no model call could be tied to this question, though the run has unclaimed ones."
+_UNTRACED = "no model call could be tied to this question: its trace may be incomplete."
 
 
 class Joined:
@@ -49,16 +51,16 @@ class Joined:
         self.attempts, self.unclear = assign_rows(attempts, self.unclaimed, gold, index)
         self.id_rule: IdRule | None = None
 
-    def run(self, id_field: str | None) -> Run:
+    def run(self, names: AttributeNames) -> Run:
         attempts = [(row, piece) for row in self.gold for piece in self.attempts.get(row.id, ())]
-        reader = _CaseReader(self, [piece for _, piece in attempts])
+        reader = _CaseReader(self, [piece for _, piece in attempts], HitFinder(names))
         read = []
         with progress("Joining spans to cases", len(attempts)) as advance:
             for row, piece in attempts:
                 read.append(reader.read(row, piece))
                 advance(1)
         found = [(case.gold, p.candidates or p.documents or []) for case, p in read]
-        self.id_rule = rule = choose_rule(found, self.gold, id_field)
+        self.id_rule = rule = choose_rule(found, self.gold, names.document_id)
         if rule and rule != IdRule(OWN_ID):
             log.info("%s: document ids are read from %s.", self.name, rule)
         namer = _Namer(rule)
@@ -78,9 +80,11 @@ class Joined:
 
 
 class _CaseReader:
-    def __init__(self, joined: Joined, attempts: list[Piece]):
+    def __init__(self, joined: Joined, attempts: list[Piece], hits: HitFinder):
         self._limits = {s.cut_at for trace in joined.traces for s in trace.steps if s.cut_at}
-        self._finder = PassageFinder((attempt.outline for attempt in attempts), self._limits)
+        self._tools = {attempt: tool_runs(attempt.outline, hits) for attempt in attempts}
+        every_tool = (tool for runs in self._tools.values() for tool, _ in runs)
+        self._finder = PassageFinder(every_tool, self._limits)
         self._models_traced = any(attempt.calls for attempt in attempts)
         self._stray_calls = any(
             piece.calls and (piece.lead.call or not piece.asked) for piece in joined.unclaimed
@@ -95,7 +99,7 @@ class _CaseReader:
         case.model = generator.content.model if generator else None
         if attempt.start and (end := max(attempt.end, generator.step.end if generator else 0)):
             case.latency = (end - attempt.start) / 1e9 if end >= attempt.start else None
-        runs = tool_runs(outline)
+        runs = self._tools[attempt]
         for field, find in (
             ("usage", lambda: find_usage(outline)),
             ("tool_calls", lambda: tool_calls(outline, runs)),
@@ -109,7 +113,8 @@ class _CaseReader:
             except UnknownError as unknown:
                 case.unknown[field] = str(unknown)
         is_adrift = not generator and not case.error and case.answer is None
-        if is_adrift and (self._stray_calls or (attempt.lead.parent_id and len(attempt.tops) > 1)):
+        is_a_fragment = len(attempt.tops) > 1 or attempt.lead.kind is not OTHER
+        if is_adrift and (self._stray_calls or (self._models_traced and is_a_fragment)):
             case.error = case.usage = case.latency = None
             case.tool_calls = case.tool_calls or None
             case.unknown |= dict.fromkeys(("error", "usage", "tool_calls", "latency"), _UNTRACED)

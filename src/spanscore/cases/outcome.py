@@ -5,10 +5,12 @@ import re
 from spanscore.cases.case import Usage
 from spanscore.cases.outline import Call, Outline
 from spanscore.cases.pieces import Piece, turn_text
-from spanscore.dialects.draft import RAISE_LENGTH_LIMIT
+from spanscore.dialects.cures import CAPTURE, RAISE_LENGTH_LIMIT
 from spanscore.dialects.step import CHECK, OTHER, RETRIEVAL, Step
+from spanscore.dialects.texts import answer_text
+from spanscore.dialects.values import as_text
 
-CAPTURE = "Switch content capture on: see docs/producers.md."
+ANSWER_TOOLS = {"final_answer", "final_result"}
 _VERDICT = re.compile(
     r"\W*((not )?(yes|no|true|false|(un)?safe|pass(ed)?|fail(ed)?|ok|allow(ed)?|approved?|"
     r"(un)?grounded|(un)?supported|(in)?correct|(in)?valid|\d+(\.\d+)?(/\d+)?)\W*$|"
@@ -52,12 +54,12 @@ def find_answer(attempt: Piece, generator: Call | None, limits: set[int]) -> str
     """What the user was told: the pipeline's own output, or failing that the generator's."""
     outline = attempt.outline
     reply = generator.content.reply if generator else None
-    written = reply.text if reply and not reply.requests else None
+    written = _written(generator) if generator else None
     speaker = _speaker(generator, outline) if generator else _lone_speaker(attempt)
     shown = speaker.answer if speaker else None
     if shown and written and (shown.endswith("...") or len(shown) in limits):
         shown = None
-    answer = shown or written
+    answer = written if not shown or shown.strip() == (written or "").strip() else shown
     if answer is None:
         if reply:
             raise UnknownError("the last model call asked for a tool, and no answer followed.")
@@ -104,7 +106,17 @@ def find_usage(outline: Outline) -> tuple[Usage, ...]:
 
 
 def _reply(call: Call) -> str:
-    return call.content.reply.text.strip() if call.content.reply else ""
+    return (_written(call) or "").strip()
+
+
+def _written(call: Call) -> str | None:
+    """What a call wrote for the user. Some frameworks have it delivered through a tool."""
+    reply = call.content.reply
+    if not reply or not reply.requests:
+        return reply.text if reply else None
+    if reply.requests[-1].name not in ANSWER_TOOLS:
+        return None
+    return answer_text(reply.requests[-1].arguments) or as_text(reply.requests[-1].arguments)
 
 
 def _says(call: Call, answer: str) -> bool:

@@ -3,12 +3,11 @@
 from msgspec import Struct, structs
 
 from spanscore.cases.trees import Node
+from spanscore.dialects.cures import CAPTURE
 from spanscore.dialects.step import CHECK, MODEL, RERANK, RETRIEVAL, Hits, ModelCall, Step, ToolUse
 
 CLOCK_SLACK = 2_000_000  # nanoseconds; some SDKs round a span's start to the millisecond
-UNRECORDED = Hits(
-    (), "a retrieval span does not list its documents. Switch its content capture on."
-)
+UNRECORDED = Hits((), "a retrieval span does not list its documents. " + CAPTURE)
 
 
 class Call(Struct, gc=False):
@@ -30,6 +29,7 @@ class ToolRun(Struct, gc=False):
     use: ToolUse
     listings: list[Listing]
     calls: list[Call]
+    hits: Hits | None = None  # the passages in its result
 
 
 class Outline:
@@ -82,7 +82,7 @@ class Outline:
     def _enter_tool(self, step: Step, use: ToolUse, outer: ToolRun | None) -> ToolRun:
         if outer and outer.use.name == use.name and not outer.calls:
             return outer  # Two layers of instrumentation recorded one call.
-        self.tools.append(ToolRun(step, use, [], []))
+        self.tools.append(ToolRun(step, use, [], [], step.given))
         return self.tools[-1]
 
 
@@ -98,7 +98,11 @@ def are_twins(outer: Call, inner: Call) -> bool:
     if (a.name, a.convention) != (b.name, b.convention):
         return len(outer.content.prompt) == len(inner.content.prompt) or not outer.content.prompt
     response = outer.content.response_id
-    return bool(response) and response == inner.content.response_id and a.start < b.start
+    return (
+        bool(response)
+        and response == inner.content.response_id
+        and a.start < b.start <= b.end < a.end
+    )
 
 
 def _time(listing: Listing) -> int:

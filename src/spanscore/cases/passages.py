@@ -6,14 +6,15 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from spanscore.cases.evidence import locate
-from spanscore.cases.outcome import CAPTURE, UnknownError
-from spanscore.cases.outline import Call, Listing, Outline, ToolRun, encloses
+from spanscore.cases.listings import Pool, check_whole, final_list, listings_of
+from spanscore.cases.outcome import UnknownError
+from spanscore.cases.outline import Call, Listing, Outline, ToolRun
 from spanscore.cases.pieces import this_turn, turn_text
-from spanscore.dialects.draft import RAISE_LENGTH_LIMIT
+from spanscore.cases.tools import has_failed
+from spanscore.dialects.cures import CAPTURE, RAISE_LENGTH_LIMIT, RECORD_THE_LIST
 from spanscore.dialects.step import RETRIEVAL, Hit, ModelCall
 
 NO_RESULTS = 200  # characters; a shorter result from a tool is a remark, not passages
-RECORD_THE_LIST = "Record the final list in a span of its own, for instance with spanscore.emit."
 NO_RETRIEVAL = "no span lists retrieved documents. Trace the retriever: see docs/producers.md."
 _NUMBERED = re.compile(r"^\[(\d{1,3})\]", re.MULTILINE)
 
@@ -28,14 +29,12 @@ class Passages(Struct, gc=False):
 class PassageFinder:
     """Knows what holds for a whole run: its limits on length, and which of its tools search."""
 
-    def __init__(self, outlines: Iterable[Outline], limits: set[int]):
+    def __init__(self, tools: Iterable[ToolRun], limits: set[int]):
         self._limits = limits
         self._searching = {
             tool.use.name
-            for outline in outlines
-            for tool in outline.tools
-            if tool.listings
-            or (tool.step.given and (tool.step.given.items or tool.step.given.lost))
+            for tool in tools
+            if tool.listings or (tool.hits and (tool.hits.items or tool.hits.lost))
         }
 
     def find(
@@ -46,8 +45,8 @@ class PassageFinder:
             not call.aside and call.step.start <= tools[0].step.start for call in outline.calls
         )
         if tools:
-            listings = sorted(listings + _listings_of(tools), key=lambda listing: listing.time)
-        pool = _Pool(listings, self._limits)
+            listings = sorted(listings + listings_of(tools), key=lambda listing: listing.time)
+        pool = Pool(listings, self._limits)
         found = Passages(candidates=pool.candidates())
         try:
             if chosen_by_model and (self._searching or not listings):
@@ -71,7 +70,7 @@ class PassageFinder:
         outline: Outline,
         tools: list[ToolRun],
         generator: Call | None,
-        pool: "_Pool",
+        pool: Pool,
         question: str,
     ) -> list[Hit]:
         """An agent's documents: what it was given at the start, then its tools' hits."""
@@ -89,41 +88,43 @@ class PassageFinder:
             hits += self._returned(tool, pool, question)
         return list({(hit.id, hit.text): hit for hit in hits}.values())
 
-    def _returned(self, tool: ToolRun, pool: "_Pool", question: str) -> list[Hit]:
-        given, result = tool.step.given, tool.use.result
+    def _returned(self, tool: ToolRun, pool: Pool, question: str) -> list[Hit]:
+        given, result = tool.hits, tool.use.result
         if given and not given.lost:
             return [pool.completed(hit) for hit in given.items]
         listings = sorted(tool.listings, key=lambda listing: listing.time)
         if not listings:
-            if tool.use.failed or (result is not None and len(result) < NO_RESULTS and not given):
+            if has_failed(tool.use) or (
+                result is not None and len(result) < NO_RESULTS and not given
+            ):
                 return []
             lost = given.lost if given else None
             raise UnknownError(lost or f"a search tool's result lists no documents. {CAPTURE}")
-        if tool.use.failed:
+        if has_failed(tool.use):
             return []
         if tool.calls:  # The tool answers from its passages instead of returning them.
             return self._reached(listings, tool.calls, tool.calls[-1], pool, question)
-        _check_whole(listings)
+        check_whole(listings)
         last = pool.all_completed(listings[-1])
         if result and not given and len(result) not in self._limits and _have_texts(last):
             hits, partial = locate(last, pool.others(last, listings), result, "")
             if hits or last:
                 return _trimmed(hits, partial) or _unless_elsewhere(result)
-        return _final(listings, pool)
+        return final_list(listings, pool)
 
     def _reached(
         self,
         listings: list[Listing],
         calls: list[Call],
         generator: Call | None,
-        pool: "_Pool",
+        pool: Pool,
         question: str,
     ) -> list[Hit]:
         before = listings
         if generator:
             start, end = generator.step.start, generator.step.end
             before = [x for x in listings if x.step.start <= start and (x.is_input or x.time < end)]
-        _check_whole(before or listings)
+        check_whole(before or listings)
         whole = [listing for listing in before or listings if not listing.hits.lost]
         last = pool.all_completed(whole[-1])
         if generator and self._is_whole(generator.content) and _have_texts(last):
@@ -144,7 +145,7 @@ class PassageFinder:
                 "a model call between the search and the generator may have reranked the "
                 f"documents. {RECORD_THE_LIST}"
             )
-        hits = _final(whole, pool)
+        hits = final_list(whole, pool)
         return _as_labelled(hits, turn_text(generator.content)) if generator and hits else hits
 
     def _is_whole(self, call: ModelCall) -> bool:
@@ -163,7 +164,7 @@ class PassageFinder:
     ) -> str | None:
         """Tool results for an agent, and otherwise this turn's prompt less the question."""
         if tools and not outline.listings:
-            results = [tool.use.result for tool in tools if not tool.use.failed]
+            results = [tool.use.result for tool in tools if not has_failed(tool.use)]
             if any(result is None or len(result) in self._limits for result in results):
                 return None
             return "\n\n".join(dict.fromkeys(filter(None, results))) or None
@@ -176,114 +177,6 @@ class PassageFinder:
             return None  # The user's message was not recorded, and it may have held the context.
         before, found, after = "\n\n".join(messages).rpartition(question or "\0")
         return (before + after if found else after).strip() or None
-
-
-class _Pool:
-    """All that an attempt's lists say of each passage: one has its text, another its source."""
-
-    def __init__(self, listings: list[Listing], limits: set[int]):
-        self._listings, self._limits = listings, limits
-        self._known: dict[Hit, Hit] = {}
-        self._by_id: dict[str, list[Hit]] = {}
-        self._by_text: dict[str, list[Hit]] = {}
-        lists = [listing.hits.items for listing in listings]
-        self._agree = not limits and all(items == lists[0] for items in lists)
-        for hit in () if self._agree else dict.fromkeys(hit for items in lists for hit in items):
-            if hit.id:
-                self._by_id.setdefault(hit.id, []).append(hit)
-            if hit.text:
-                self._by_text.setdefault(hit.text, []).append(hit)
-
-    def completed(self, hit: Hit) -> Hit:
-        if self._agree:
-            return hit
-        if hit not in self._known:
-            self._known[hit] = self._complete(hit)
-        return self._known[hit]
-
-    def all_completed(self, listing: Listing) -> tuple[Hit, ...]:
-        items = listing.hits.items
-        return items if self._agree else tuple(map(self.completed, items))
-
-    def others(self, last: tuple[Hit, ...], listings: list[Listing]) -> list[Hit]:
-        if self._agree:
-            return []
-        texts = {hit.text for hit in last}
-        hits = (hit for listing in reversed(listings) for hit in self.all_completed(listing))
-        return list(
-            {h.text: h for h in reversed(list(hits)) if h.text and h.text not in texts}.values()
-        )
-
-    def candidates(self) -> list[Hit] | None:
-        try:
-            _check_whole(self._listings)
-        except UnknownError:
-            return None
-        if self._agree and self._listings:
-            return list(self._listings[0].hits.items)
-        hits = (hit for listing in self._listings for hit in self.all_completed(listing))
-        return list({(h.id, h.text): h for h in hits}.values()) if self._listings else None
-
-    def _complete(self, hit: Hit) -> Hit:
-        name, text = hit.id, hit.text
-        same = self._by_id.get(name, []) if name else []
-        if text is None:
-            texts = {other.text for other in same if other.text}
-            text = texts.pop() if len(texts) == 1 else None
-        elif name is None:
-            twins = [o for o in self._by_text[text] if not _disagree(hit, o)] if text else []
-            names = {other.id for other in twins if other.id}
-            same = twins if len(names) < 2 else []
-            name = names.pop() if len(names) == 1 else None
-        labels = dict(pair for other in (*same, hit) for pair in other.labels)
-        return Hit(
-            name, None if text and len(text) in self._limits else text, tuple(labels.items())
-        )
-
-
-def _disagree(hit: Hit, other: Hit) -> bool:
-    labels = dict(other.labels)
-    return any(labels.get(key, value) != value for key, value in hit.labels)
-
-
-def _listings_of(tools: list[ToolRun]) -> list[Listing]:
-    inner = [listing for tool in tools for listing in tool.listings]
-    returned = [(tool.step, tool.step.given) for tool in tools]
-    return inner + [
-        Listing(s.end, hits, s) for s, hits in returned if hits and (hits.items or hits.lost)
-    ]
-
-
-def _check_whole(listings: list[Listing]) -> None:
-    """A list that is not whole does no harm if the same passages are listed again."""
-    for gap in listings:
-        if gap.hits.lost and not any(_covers(listing, gap) for listing in listings):
-            raise UnknownError(gap.hits.lost)
-
-
-def _covers(listing: Listing, gap: Listing) -> bool:
-    if listing.hits.lost:
-        return False
-    if _is_within(gap, listing) or (_is_within(listing, gap) and gap.step.kind is RETRIEVAL):
-        return not listing.is_input
-    is_search = listing.step.kind is RETRIEVAL or listing.step.tool
-    return listing.time >= gap.time and not is_search
-
-
-def _is_within(inner: Listing, outer: Listing) -> bool:
-    return inner.step.parent_id != outer.step.parent_id and encloses(outer.step, inner.step)
-
-
-def _final(listings: list[Listing], pool: _Pool) -> list[Hit]:
-    """The last list, if it is the outcome of all the others."""
-    whole = [listing for listing in listings if not listing.hits.lost]
-    last = whole[-1]
-    if last.step.kind is RETRIEVAL:
-        rivals = [x for x in whole if x.step.kind is RETRIEVAL and not _is_within(x, last)]
-        known = {hit.id or hit.text for rival in rivals[:-1] for hit in rival.hits.items}
-        if known and not known >= {hit.id or hit.text for hit in last.hits.items}:
-            raise UnknownError(f"several searches were combined out of sight. {RECORD_THE_LIST}")
-    return list(pool.all_completed(last))
 
 
 def _as_labelled(hits: list[Hit], prompt: str) -> list[Hit]:

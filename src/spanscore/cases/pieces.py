@@ -2,14 +2,13 @@
 
 import re
 
-from spanscore.cases.outline import Call, Outline, are_twins
+from spanscore.cases.outline import Call, Outline
 from spanscore.cases.questions import Topic
 from spanscore.cases.trees import Node, walk
-from spanscore.dialects.step import EMBEDDING, MODEL, OTHER, Message, ModelCall, Step
+from spanscore.dialects.step import MODEL, OTHER, Message, ModelCall, Step
 from spanscore.dialects.values import as_text
 
 TEMPLATE_HEAD = 16
-RETRY_WITHIN = 120 * 10**9  # nanoseconds
 _NUMBERS = re.compile(r"[0-9a-f-]{8,}|\d+")
 
 
@@ -121,77 +120,11 @@ def are_alike(piece: Piece, other: Piece) -> bool:
     """Whether two trees do the same job, as a batch's trees for two questions do."""
     if bool(piece.calls) != bool(other.calls):
         return False
-    names = {_unnumbered(top.step) for top in piece.tops}
-    if any(_unnumbered(top.step) in names for top in other.tops):
+    names = {unnumbered(top.step) for top in piece.tops}
+    if any(unnumbered(top.step) in names for top in other.tops):
         return True
     inner = [{n.step.name for top in p.tops for n in walk(top.children)} for p in (piece, other)]
     return bool(inner[0]) and inner[0] == inner[1] and other.lead.kind is OTHER
-
-
-def is_repeat(
-    host: Piece, piece: Piece, peers: list[Piece], *, nested: bool, next_up: bool
-) -> bool:
-    """Whether `piece` does again what `host` has done, and so begins another attempt.
-
-    `peers` are all the pieces of their question, and `next_up` says that none came between them.
-    """
-    if host.case_id and piece.case_id and host.case_id != piece.case_id:
-        return True
-    lead = piece.lead
-    if not nested and host.conversation and piece.conversation not in (None, host.conversation):
-        return True
-    namesakes = [top.step for top in host.tops if _unnumbered(top.step) == _unnumbered(lead)]
-    if not piece.calls:
-        return bool(namesakes) and _searches_again(host, piece, namesakes[-1], peers, nested)
-    if not host.calls:
-        return bool(namesakes)
-    first, last = piece.calls[0], host.calls[-1]
-    if any(are_twins(call, first) or are_twins(first, call) for call in host.calls):
-        return bool(namesakes) and lead.kind is not MODEL
-    if _continues(host, piece):
-        return False
-    prompt = first.content.prompt
-    if lead.kind is not MODEL and namesakes and not nested:
-        return True
-    if last.step.error and last.content.prompt == prompt and (nested or lead.kind is MODEL):
-        is_retry = next_up and 0 <= piece.start - last.step.end < RETRY_WITHIN
-        return not is_retry or (lead.kind is not MODEL and lead.name == host.lead.name)
-    if prompt and any(call.content.prompt == prompt for call in host.calls):
-        return True
-    if not namesakes or template(first) != template(host.calls[0]):
-        return False
-    stages = {template(call) for peer in peers[:50] for call in peer.calls}
-    return lead.kind is not MODEL or template(last) != template(first) or len(stages) == 1
-
-
-def _searches_again(
-    host: Piece, piece: Piece, before: Step, peers: list[Piece], nested: bool
-) -> bool:
-    if host.calls:
-        if piece.lead.kind is EMBEDDING and host.lead.kind is not EMBEDDING:
-            return False
-        return before.start <= host.calls[0].step.start
-    if before.error or (before.given and before.given == piece.lead.given):
-        return not before.error or before.kind is OTHER
-    if before.kind is EMBEDDING:
-        return piece.start < before.end
-    if before.kind is OTHER and before.answer and not before.given:
-        return not nested
-    return not nested and not any(peer.calls for peer in peers[:50])
-
-
-def _continues(host: Piece, piece: Piece) -> bool:
-    """Whether `piece` carries on where `host` stopped, as the next turn or the next draft."""
-    if piece.start < host.calls[-1].step.start:
-        return False
-    if host.case_id and host.conversation and host.conversation == piece.conversation:
-        return host.asked != piece.asked
-    last, prompt = host.calls[-1].content, piece.calls[0].content.prompt
-    if not last.reply or prompt == host.calls[0].content.prompt:
-        return False
-    if len(prompt) > len(last.prompt) and last.reply in prompt[len(last.prompt) :]:
-        return bool(host.case_id or last.reply.requests)
-    return quotes(turn_text(piece.calls[0].content), last)
 
 
 def _serves(reply: Message, host: Piece, piece: Piece) -> bool:
@@ -210,5 +143,5 @@ def _serves(reply: Message, host: Piece, piece: Piece) -> bool:
     return bool(asked) and any(str(asked) in as_text(r.arguments) for r in reply.requests)
 
 
-def _unnumbered(step: Step) -> str:
+def unnumbered(step: Step) -> str:
     return step.name if step.kind is MODEL else _NUMBERS.sub("", step.name)

@@ -33,7 +33,7 @@ class Mention(Struct, gc=False):
     """A gold question inside a longer text."""
 
     topic: Topic
-    label: str  # what precedes it on its line
+    label: str  # the words before it on its line, or the heading above it
     following: str  # the next words
     set_apart: bool  # by line ends, a label, quotes or tags
     rest: int  # the length of the other text
@@ -128,5 +128,6 @@ def _mention(topic: Topic, lined: str, start: int, end: int) -> Mention:
     before = ("\n" + lined[max(0, start - 40) : start]).rstrip(" ")
     after = (lined[end : end + 60] + "\n").lstrip(" ")
     set_apart = before.endswith(_OPENING) and after.lstrip("?.").startswith(_CLOSING)
-    label = " ".join(before.rpartition("\n")[2].split()[-2:])
+    heading = before.removesuffix("\n") if before.endswith(":\n") else before
+    label = " ".join(heading.rpartition("\n")[2].split()[-2:])
     return Mention(topic, label, " ".join(after.split()[:2]), set_apart, len(lined) - end + start)

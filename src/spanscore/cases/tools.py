@@ -1,16 +1,22 @@
 """An attempt's tool calls: from tool spans, or from the model's replies where there are none."""
 
+import re
 from typing import Any
 
 from msgspec import structs
 
 from spanscore.cases.case import ToolCall
-from spanscore.cases.outcome import CAPTURE, UnknownError
+from spanscore.cases.outcome import ANSWER_TOOLS, UnknownError
 from spanscore.cases.outline import Call, Outline, ToolRun
+from spanscore.dialects.cures import CAPTURE
+from spanscore.dialects.hits import HitFinder
 from spanscore.dialects.step import Request, ToolUse
 
+# Frameworks hand a tool's failure back to the model as text, often from a span that succeeded.
+_FAILURE = re.compile(r'\w*Error:|An error occurred while running the tool|\{"error": ?["{t]')
 
-def tool_runs(outline: Outline) -> list[tuple[ToolRun, int]]:
+
+def tool_runs(outline: Outline, finder: HitFinder) -> list[tuple[ToolRun, int]]:
     """Each tool call in the order asked for, completed from the model calls, with its batch."""
     requests = [
         (call, request)
@@ -27,11 +33,14 @@ def tool_runs(outline: Outline) -> list[tuple[ToolRun, int]]:
     runs: list[tuple[ToolRun, int]] = []
     batch, asker, busy_until = -1, None, 0
     for tool, place in pairs:
+        if tool.use.name in ANSWER_TOOLS:
+            continue
         call, request = (None, None) if place is None else requests[place]
         if call and request:
             use = structs.replace(tool.use, arguments=_arguments(tool.use.arguments, request))
             if use.result is None and not use.failed:
                 use.result = _result(request, call, outline.calls)
+                tool = structs.replace(tool, hits=finder.in_result(use.result or ""))
             tool = structs.replace(tool, use=use)
         together = call is asker if call or asker else tool.step.start < busy_until
         batch += not together
@@ -47,9 +56,13 @@ def tool_calls(outline: Outline, runs: list[tuple[ToolRun, int]]) -> tuple[ToolC
     if not outline.tools and any(not c.content.reply and not c.step.error for c in outline.calls):
         raise UnknownError(f"there are no tool spans, and a model's reply is missing. {CAPTURE}")
     return tuple(
-        ToolCall(tool.use.name, tool.use.arguments, tool.use.result, tool.use.failed, batch)
+        ToolCall(tool.use.name, tool.use.arguments, tool.use.result, has_failed(tool.use), batch)
         for tool, batch in runs
     )
+
+
+def has_failed(use: ToolUse) -> bool:
+    return use.failed or bool(_FAILURE.match(use.result or ""))
 
 
 def _without_twins(tools: list[ToolRun]) -> list[ToolRun]:

@@ -27,7 +27,7 @@ def traced_runs(paths: Sequence[Path], gold: list[GoldRow] | None, config: Confi
         found = join_traces(paths, gold, config)
         for joined in found:
             check_matches(joined)
-        return [joined.run(config.attributes.document_id) for joined in found]
+        return [joined.run(config.attributes) for joined in found]
 
 
 def join_traces(paths: Sequence[Path], gold: list[GoldRow] | None, config: Config) -> list[Joined]:

@@ -5,11 +5,13 @@ A producer's module has a NAME, the attribute keys that MARK its spans, and `rea
 
 from spanscore.config.attributes import AttributeNames
 from spanscore.dialects import (
+    adk,
     events,
     genai,
     in_house,
     langfuse,
     mlflow,
+    monocle,
     openinference,
     openlit,
     pydantic_ai,
@@ -23,7 +25,10 @@ from spanscore.dialects.values import as_name, first
 from spanscore.traces import Event, Span
 
 # Many producers add to the GenAI conventions, so the most particular come first.
-PRODUCERS = (mlflow, langfuse, vercel, traceloop, openinference, pydantic_ai, openlit, genai)
+PRODUCERS = (
+    *(mlflow, langfuse, monocle, vercel, traceloop, openinference),
+    *(adk, pydantic_ai, openlit, genai),
+)
 _MARKS = [(mark, producer) for producer in PRODUCERS for mark in producer.MARKS]
 _CONVERSATION_KEYS = (
     *("gen_ai.conversation.id", "session.id", "langfuse.session.id", "mlflow.trace.session"),

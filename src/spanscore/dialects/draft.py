@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from spanscore.dialects.hits import NO_HITS, HitFinder
+from spanscore.dialects.hits import CUT_LIST, NO_HITS, HitFinder
 from spanscore.dialects.messages import (
     last_user_text,
     read_messages,
@@ -24,13 +24,10 @@ from spanscore.dialects.step import (
     ToolUse,
 )
 from spanscore.dialects.texts import answer_text, question_texts
-from spanscore.dialects.values import Broken, as_count, as_name, decode, first
+from spanscore.dialects.values import Broken, as_count, as_name, decode, decode_repr, first
 from spanscore.traces import Span
 
 DEFAULT_ATTRIBUTE_LIMIT = 128
-RAISE_COUNT_LIMIT = "Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT, say to 10000."
-RAISE_LENGTH_LIMIT = "Unset or raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT."
-_CUT_LIST = Hits((), f"the list of documents was cut short. {RAISE_LENGTH_LIMIT}")
 _INPUT_TOKENS = ("input_tokens", "prompt_tokens", "input", "inputTokens", "promptTokens")
 _OUTPUT_TOKENS = (
     *("output_tokens", "completion_tokens", "output"),
@@ -83,12 +80,12 @@ class Draft:
         elif output is not None and kind is not EMBEDDING:
             step.answer = answer_text(output)
             if type(output) is Broken:
-                step.given = _CUT_LIST if self.finder.begins_list(output) else None
+                step.given = CUT_LIST if self.finder.begins_list(output) else None
             elif type(output) is not str:
                 step.given = NO_HITS if step.taken and output == [] else self.finder.find(output)
 
     def hits(self, value: Any) -> Hits | None:
-        return _CUT_LIST if type(value) is Broken else self.finder.find(value, expected=True)
+        return CUT_LIST if type(value) is Broken else self.finder.find(decode_repr(value), True)
 
     def model(self, prompt: list[Message], reply: Message | None) -> ModelCall:
         self.step.kind = MODEL
@@ -121,19 +118,12 @@ class Draft:
         if result is None:
             return
         content, envelope = _opened(result)
-        use.result = str(result_text(content))
+        use.result = result_text(content)[:]
         use.id = use.id or as_name(envelope.get("tool_call_id"))
         use.failed |= envelope.get("status") == "error" or any(
             envelope.get(key) is True for key in ("is_error", "isError")
         )
-        listed = decode(use.result) if type(content) is str or envelope else content
-        step.given = self.finder.find(envelope.get("artifact")) or self.finder.find(listed)
-        if step.given is None and type(content) is list:
-            step.given = self.finder.find(decode(use.result)) if content else NO_HITS
-        elif listed == []:
-            step.given = NO_HITS
-        elif type(listed) is Broken and step.cut_at and self.finder.begins_list(listed):
-            step.given = _CUT_LIST
+        step.given = self.finder.find(envelope.get("artifact")) or self.finder.in_result(use.result)
 
 
 def _arguments(value: Any) -> Any:

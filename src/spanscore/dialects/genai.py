@@ -49,6 +49,8 @@ def read(draft: Draft) -> None:
     if kind is MODEL:
         read_model(draft)
     elif kind is TOOL:
+        if is_merged(attributes):
+            return
         draft.tool(
             attributes.get("gen_ai.tool.name") or draft.step.name.removeprefix("execute_tool "),
             draft.value("gen_ai.tool.call.arguments"),
@@ -65,6 +67,11 @@ def read(draft: Draft) -> None:
         draft.read(
             kind, draft.value("gen_ai.input.messages"), draft.value("gen_ai.output.messages")
         )
+
+
+def is_merged(attributes: dict[str, Any]) -> bool:
+    """Google's ADK adds a tool span that repeats several parallel calls."""
+    return str(attributes.get("gen_ai.tool.name")).startswith("(merged")
 
 
 def read_model(draft: Draft) -> None:

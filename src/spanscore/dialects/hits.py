@@ -4,13 +4,15 @@ import re
 from typing import Any
 
 from spanscore.config.attributes import AttributeNames
+from spanscore.dialects.cures import RAISE_LENGTH_LIMIT
 from spanscore.dialects.messages import role_of
 from spanscore.dialects.step import Hit, Hits
-from spanscore.dialects.values import as_name, decode
+from spanscore.dialects.values import Broken, as_name, decode, decode_repr
 
 MAX_DEPTH = 6
 LONGEST_LABEL = 512
 NO_HITS = Hits(())
+CUT_LIST = Hits((), f"the list of documents was cut short. {RAISE_LENGTH_LIMIT}")
 LIST_KEYS = {
     *("documents", "docs", "passages", "contexts", "context", "chunks", "nodes", "source_nodes"),
     *("source_documents", "hits", "matches", "retrieved_documents", "retrieved_docs"),
@@ -55,6 +57,13 @@ class HitFinder:
                 hits = self.find(item, wanted and (expected or not item), depth + 1)
                 found = _together(found, hits)
         return found
+
+    def in_result(self, result: str) -> Hits | None:
+        """The passages in the text of a tool's result."""
+        value = decode_repr(decode(result))
+        if type(value) is Broken:
+            return CUT_LIST if self.begins_list(value) else None
+        return NO_HITS if value == [] else self.find(value)
 
     def hit(self, item: Any, expected: bool) -> Hit | None:
         if type(item) is str:

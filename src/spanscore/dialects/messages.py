@@ -3,7 +3,7 @@
 from typing import Any
 
 from spanscore.dialects.step import Message, Request
-from spanscore.dialects.values import as_name, as_text, decode, first
+from spanscore.dialects.values import as_name, as_text, decode, decode_repr, first
 
 MAX_DEPTH = 12
 ROLES = {
@@ -17,7 +17,7 @@ ROLES = {
 _SYSTEM_KEYS = ("system", "instructions", "system_instruction", "system_prompt")
 _LIST_KEYS = (
     *("messages", "contents", "choices", "candidates", "generations", "message"),
-    *("input", "prompt", "prompts", "output", "kwargs", "args", "data"),
+    *("input", "prompt", "prompts", "output", "kwargs", "args", "data", "replies"),
 )
 _REQUEST_TYPES = {"tool_call", "tool-call", "tool_use", "function_call", "custom_tool_call"}
 _RESULT_TYPES = {"tool_call_response", "tool-result", "tool_result", "function_call_output"}
@@ -29,7 +29,7 @@ _CALL_ID_KEYS = ("call_id", "tool_call_id", "toolCallId", "toolUseId", "tool_use
 
 def read_messages(value: Any, role: str, depth: int = 0) -> list[Message]:
     """The messages in a decoded value. Bare text is spoken by `role`."""
-    if type(value) is str:
+    if type(value) is str and type(value := decode_repr(value)) is str:
         return [Message(role, value)]
     if depth > MAX_DEPTH:
         return []
@@ -46,6 +46,8 @@ def read_messages(value: Any, role: str, depth: int = 0) -> list[Message]:
     for key in _LIST_KEYS:
         if value.get(key) and (found := read_messages(value[key], role, depth + 1)):
             return _instructions(value, depth) + found if role == "user" else found
+    if type(value.get("content")) is dict:
+        return read_messages(value["content"], role, depth + 1)
     return _from_message(value, role, depth)
 
 
@@ -89,6 +91,8 @@ def read_request(fields: Any) -> Request | None:
 
 def result_text(value: Any, depth: int = 0) -> str:
     """A tool's result, less the wrappers that carry it to the model."""
+    if type(value) is dict and value.keys() == {"result"}:
+        value = value["result"]
     if type(value) is list and value and depth < MAX_DEPTH:
         if all(type(part) is dict and _is_result_part(part) for part in value):
             return "\n".join(result_text(part, depth + 1) for part in value)
@@ -103,12 +107,12 @@ def _is_result_part(fields: dict[str, Any]) -> bool:
 
 def _instructions(request: dict[str, Any], depth: int) -> list[Message]:
     config = request.get("config")
-    system = first(config if type(config) is dict else request, _SYSTEM_KEYS)
+    system = first(config | request if type(config) is dict else request, _SYSTEM_KEYS)
     return [Message("system", m.text) for m in read_messages(system, "system", depth + 1)]
 
 
 def _is_part(fields: dict[str, Any]) -> bool:
-    if "role" in fields or "message" in fields:
+    if "role" in fields or "message" in fields or "messages" in fields:
         return False
     kind = fields.get("type")
     if type(kind) is str:

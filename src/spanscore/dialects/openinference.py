@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from spanscore.dialects.draft import RAISE_COUNT_LIMIT, Draft
+from spanscore.dialects import genai
+from spanscore.dialects.cures import RAISE_COUNT_LIMIT
+from spanscore.dialects.draft import Draft
 from spanscore.dialects.messages import ROLES, read_messages, read_reply
 from spanscore.dialects.step import (
     CHECK,
@@ -16,7 +18,7 @@ from spanscore.dialects.step import (
     Message,
     Request,
 )
-from spanscore.dialects.values import Broken, as_name, decode, first, has_gaps, indexed
+from spanscore.dialects.values import Broken, as_name, decode, decode_repr, first, has_gaps, indexed
 
 NAME = "OpenInference"
 MARKS = ("openinference.span.kind", "input.value", "output.value", "llm.token_count.prompt")
@@ -44,6 +46,8 @@ def read(draft: Draft) -> None:
         if "._prepare_" not in draft.step.name:  # LlamaIndex only builds a request there.
             _read_model(draft)
     elif kind is TOOL:
+        if genai.is_merged(attributes):
+            return
         call_id = first(attributes, ("tool_call.id", "tool.id", "gen_ai.tool.call.id"))
         arguments, result = draft.value("input.value"), draft.value("output.value")
         draft.tool(attributes.get("tool.name"), arguments, result, call_id)
@@ -87,12 +91,14 @@ def _read_model(draft: Draft) -> None:
         clipped = type(draft.value("input.value")) is Broken and not draft.step.cut_at
     replies = indexed(attributes, "llm.output_messages.")
     reply: Message | None
+    response = None
     if replies:
         said = [_message(fields, "assistant") for fields in replies.values()]
         text = next((message.text for message in said if message.text), "")
         reply = Message("assistant", text, tuple(r for m in said for r in m.requests))
     else:
-        reply = read_reply(draft.value("output.value"))
+        response = decode_repr(draft.value("output.value"))
+        reply = read_reply(response)
     call = draft.model(prompt, reply)
     call.clipped = clipped
     if clipped and 0 in listed:
@@ -103,6 +109,8 @@ def _read_model(draft: Draft) -> None:
         attributes.get("llm.token_count.completion"),
         attributes.get("llm.token_count.prompt_details.cache_read"),
     )
+    if call.input_tokens is None and type(response) is dict:
+        draft.usage_object(call.model, response.get("usage"))
 
 
 def _message(fields: dict[str, Any], default_role: str) -> Message:

@@ -1,19 +1,17 @@
 """Attribute values: JSON, Python literals, numbers, and lists flattened into keys."""
 
-import ast
 import json
 import re
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
 
-LONGEST_LITERAL = 1 << 20
+from spanscore.dialects.reprs import STARTS_AN_OBJECT, parse_repr, without_surrogates
+
 _json = msgspec.json.Decoder().decode
 _STRUCTURE = re.compile(r'\[*\{\s*"|\[+"')
 _LITERAL = re.compile(r"[\[(]*\{'|\[+'")
-_SURROGATES = re.compile("[\ud800-\udfff]")
 
 
 class Broken(str):
@@ -77,21 +75,23 @@ def has_gaps(items: Mapping[int, Any]) -> bool:
     return bool(items) and max(items) >= len(items)
 
 
+def decode_repr(value: Any) -> Any:
+    """What the repr of an object holds. This is slow, so it is kept for when nothing else says."""
+    if type(value) is str and STARTS_AN_OBJECT.match(value):
+        return parse_repr(value) or value
+    return value
+
+
 def _decode_leniently(text: str) -> Any:
-    try:
-        if _STRUCTURE.match(text):  # Python writes NaN and lone surrogates, which JSON forbids.
-            return _without_surrogates(json.loads(text))
-        if _LITERAL.match(text) and len(text) < LONGEST_LITERAL:
-            with warnings.catch_warnings(action="ignore"):
-                return _without_surrogates(ast.literal_eval(text))
+    if _LITERAL.match(text):
+        return parse_repr(text) or text
+    if not _STRUCTURE.match(text):
+        return text
+    try:  # Python writes NaN and lone surrogates, which JSON forbids.
+        value = json.loads(text, parse_constant=lambda _: None)
+        return json.loads(without_surrogates(as_text(value)))
     except json.JSONDecodeError as fault:
-        if fault.msg.startswith("Unterminated") or fault.pos >= len(text) - 6:
-            return Broken(text)
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        pass
-    return text
-
-
-def _without_surrogates(value: Any) -> Any:
-    plain = _SURROGATES.sub("\ufffd", as_text(value))
-    return json.loads(plain, parse_constant=lambda _: None)
+        ends_early = fault.msg.startswith("Unterminated") or fault.pos >= len(text) - 6
+        return Broken(text) if ends_early else text
+    except (ValueError, RecursionError):
+        return text
