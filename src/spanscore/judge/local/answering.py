@@ -1,0 +1,52 @@
+"""From calls to replies. This module and those below it need the `local` extra."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from spanscore.judge.backend import Call, Deliver, Served
+from spanscore.judge.local.correctness import correctness
+from spanscore.judge.local.inquiry import Inquiry, Reader, settle
+from spanscore.judge.local.language import is_foreign
+from spanscore.judge.local.method import Cuts
+from spanscore.judge.local.support import findings
+from spanscore.judge.questions import CORRECTNESS, Material, Question
+from spanscore.outcomes import Failed
+
+# Enough to fill batches, and few enough that an interrupted run loses seconds.
+_CALLS_AT_ONCE = 32
+_FOREIGN = Failed("the embedded judge reads only English; other languages need a chat judge")
+_UNREADABLE = Failed("a sentence has too many symbols for the embedded judge to read it whole")
+
+
+def answer_all(
+    calls: Sequence[Call], read: Reader, cuts: Cuts, model: str, deliver: Deliver
+) -> None:
+    for start in range(0, len(calls), _CALLS_AT_ONCE):
+        some = calls[start : start + _CALLS_AT_ONCE]
+        replies = settle((reply_to(call.question, call.material, cuts) for call in some), read)
+        for call, reply in zip(some, replies, strict=True):
+            deliver(call, reply if isinstance(reply, Failed) else Served(reply, model))
+
+
+def reply_to(question: Question[Any], material: Material, cuts: Cuts) -> Inquiry[Any]:
+    """A reply of the question's type, or Failed."""
+    parts = (material.sentences, material.passages, material.references, [material.answer or ""])
+    if any(is_foreign(" ".join(part), material.query or "") for part in parts if part):
+        return _FOREIGN
+    inquiry = _reply(question, material, cuts)
+    try:
+        pairs = next(inquiry)
+        while True:
+            readings = yield pairs
+            if any(math.isnan(reading.entailed) for reading in readings):
+                return _UNREADABLE
+            pairs = inquiry.send(readings)
+    except StopIteration as end:
+        return end.value
+
+
+def _reply(question: Question[Any], material: Material, cuts: Cuts) -> Inquiry[Any]:
+    if question.name == CORRECTNESS.name:
+        return (yield from correctness(material, cuts))
+    return question.reply(sentences=(yield from findings(material, cuts)))

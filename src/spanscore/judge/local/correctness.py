@@ -1,0 +1,120 @@
+"""An answer against its references, on the levels of the rubric."""
+
+import re
+from typing import Literal, get_args
+
+from spanscore.declining import declines, plain
+from spanscore.judge.local.claims import claim_of
+from spanscore.judge.local.inquiry import Inquiry, Pair, together
+from spanscore.judge.local.method import Cuts
+from spanscore.judge.local.search import Context, pieces
+from spanscore.judge.local.words import NEGATIONS, stems, wording
+from spanscore.judge.questions import Material
+from spanscore.judge.replies import Correctness
+from spanscore.sentences import split_sentences, without_citations
+
+Grade = Literal["complete", "omission", "partly", "refusal", "wrong"]
+_BEST_FIRST: tuple[Grade, ...] = get_args(Grade)
+_YES_OR_NO = re.compile(r"(yes|no)\s*(?:[,.;:!-]|$)")
+
+
+def correctness(material: Material, cuts: Cuts) -> Inquiry[Correctness]:
+    """The best grade that any reference gives."""
+    query, answer = material.query or "", without_citations(material.answer or "")
+    references = material.references or ()
+    # Only the claims count: "I cannot tell whether it is 500 EUR" does not give 500 EUR.
+    is_hedged = declines(plain(answer)) and not any(declines(plain(r)) for r in references)
+    if is_hedged:
+        answer = "\n\n".join(claim_of(s, query) or "" for s in split_sentences(answer))
+    said = Context([(1, answer)])
+    if any(
+        _is_quoted(reference, said, query) and not _opposes(answer, reference)
+        for reference in references
+    ):
+        return Correctness(reason="It has the reference's words.", grade="complete")
+    grades = yield from together(_grade(answer, said, r, query, cuts) for r in references)
+    best = min(grades, key=lambda found: _BEST_FIRST.index(found.grade))
+    if is_hedged and best.grade == "wrong":
+        return Correctness(reason="It declines, and does not give the reference.", grade="refusal")
+    return best
+
+
+def _grade(
+    answer: str, said: Context, reference: str, query: str, cuts: Cuts
+) -> Inquiry[Correctness]:
+    if _opposes(answer, reference):
+        return Correctness(reason="One says yes and the other no.", grade="wrong")
+    if side := _side(answer):
+        if wording(reference) == side:
+            return Correctness(reason="Both say yes, or both no.", grade="complete")
+        if wording(answer) == side == _side(reference):
+            return Correctness(reason="The right yes or no, without the details.", grade="omission")
+    sentences = split_sentences(reference)
+    facts = [s for s in sentences if claim_of(s, query)] or sentences
+    parts = [piece for fact in facts for piece in pieces(fact)]
+    found = yield from together(_grade_part(said, part, query, cuts) for part in parts)
+    right = [part for part in found if part.grade in ("complete", "omission")]
+    if right and len(right) < len(found):
+        reason = f"It gives {len(right)} of the reference's {len(found)} sentences."
+        only_omits = 2 * len(right) > len(found) and all(p.reason != _CONTRADICTS for p in found)
+        return Correctness(reason=reason, grade="omission" if only_omits else "partly")
+    nothing = Correctness(reason=_LACKS, grade="wrong")
+    return max(found, key=lambda part: _BEST_FIRST.index(part.grade), default=nothing)
+
+
+_CONTRADICTS = "It contradicts the reference."
+_LACKS = "It does not give what the reference says."
+
+
+def _grade_part(said: Context, fact: str, query: str, cuts: Cuts) -> Inquiry[Correctness]:
+    if _is_quoted(fact, said, query):
+        return Correctness(reason="It has the reference's words.", grade="complete")
+    selections = said.evidence(f"{fact} {query}")
+    if not selections:
+        return Correctness(reason=_LACKS, grade="wrong")
+    closest, widest = selections[0].text, selections[-1].text
+    # With the question in front, a bare name or figure reads as a statement.
+    asked = pieces(query)[-1].rstrip("? ")[-300:]
+    gives, follows = yield [
+        Pair(f"{asked}? {widest}", f"{asked}? {fact}"),
+        Pair(f"{asked}? {fact}", f"{asked}? {closest}"),
+    ]
+    key = stems(fact) - stems(query) or stems(fact)
+    figures = {stem for stem in key if stem[0].isdigit()}
+    others = {stem for stem in said.stems - stems(query) - stems(fact) if stem[0].isdigit()}
+    given = len(key & said.stems) / len(key) if key else 0.0
+    swaps_a_figure = bool(figures - said.stems and others)
+    if gives.entailed >= cuts.same_answer and not swaps_a_figure:
+        return Correctness(
+            reason=f"It entails the reference ({gives.entailed:.2f}).", grade="complete"
+        )
+    if swaps_a_figure or gives.contradicted >= cuts.likely:
+        return Correctness(reason=_CONTRADICTS, grade="wrong")
+    has_a_figure = not figures or bool(figures & said.stems)
+    if has_a_figure and (given > 0.5 or (given and follows.entailed >= cuts.same_answer)):
+        return Correctness(reason="It gives most of the reference.", grade="omission")
+    if given and (figures & said.stems or follows.entailed >= cuts.same_answer):
+        return Correctness(reason="It gives a part of the reference.", grade="partly")
+    return Correctness(reason=_LACKS, grade="wrong")
+
+
+def _is_quoted(reference: str, said: Context, query: str) -> bool:
+    """Whether the answer has the reference's words, neither negated nor as the question's echo."""
+    words = f" {wording(reference)} "
+    if stems(reference) <= stems(query):
+        return said.quoting(reference) is not None
+    allowed = stems(reference)
+    return any(
+        words in f" {wording(sentence)} " and NEGATIONS & stems(sentence) <= allowed
+        for evidence in said.evidence(reference)[-1:]
+        for sentence in evidence.sentences
+    )
+
+
+def _side(text: str) -> str | None:
+    found = _YES_OR_NO.match(plain(text))
+    return found[1] if found else None
+
+
+def _opposes(answer: str, reference: str) -> bool:
+    return {_side(answer), _side(reference)} == {"yes", "no"}

@@ -1,0 +1,24 @@
+"""Whether a text is English, which is all that the model was trained on."""
+
+from functools import cache
+from typing import Any
+
+from py3langid.langid import MODEL_FILE, LanguageIdentifier  # type: ignore[import-untyped]
+
+_UNLIKELY = 0.003
+_WORDS_THAT_TELL = 6
+
+
+def is_foreign(text: str, query: str) -> bool:
+    """Whether a text is clearly not English. A name or a figure is read with its question."""
+    stands_alone = len(text.split()) >= _WORDS_THAT_TELL and _chance_of_english(text) < _UNLIKELY
+    return stands_alone or _chance_of_english(f"{query} {text}") < _UNLIKELY
+
+
+def _chance_of_english(text: str) -> float:
+    return float(dict(_identifier().rank(text))["en"])
+
+
+@cache
+def _identifier() -> Any:
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

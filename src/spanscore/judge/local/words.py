@@ -1,0 +1,67 @@
+"""English text as the words that carry its meaning."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+import Stemmer  # type: ignore[import-not-found]
+
+from spanscore.text import normalise
+
+_TOKEN = re.compile(r"\d+(?:\.\d+)*|[^\W\d_]+")
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
+_ENDINGS = re.compile(r"(?<=\d)(?:st|nd|rd|th|\.0+)\b(?!\.\d)|'(?:s|d|m|ll|re|ve)\b")
+_NOT = re.compile(r"\b(?:can't|cannot|won't)\b|n't\b")
+_NUMBERS = {
+    name: str(value)
+    for value, name in enumerate(
+        re.findall(r"\w+", "two three four five six seven eight nine ten eleven twelve"), 2
+    )
+}
+NEGATIONS = frozenset({"no", "not", "never", "none", "neither", "nor"})
+_GRAMMAR = frozenset(
+    re.findall(
+        r"\w+",
+        """a an the this that these those there here it its itself they them their he him his she
+        her you your we our us one which who whom whose what when where why how and or but so yet
+        if then than as while whereas because since though although of in on at to for from by with
+        about into onto over under up down out off between through per due during within is are
+        was were be been being am do does did done doing have has had having can could may might
+        must shall should will would also too very just such some any each both either other
+        another more most still even well again yes""",
+    )
+)
+_STEMMER = Stemmer.Stemmer("english")
+
+
+def tokens(text: str) -> list[str]:
+    """Words and numbers in order, whatever their case, accents, punctuation or contractions."""
+    text = normalise(text)
+    if not text.isascii():
+        letters = unicodedata.normalize("NFKD", text)
+        text = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    text = _NOT.sub(" not", _ENDINGS.sub("", _THOUSANDS.sub("", text)))
+    return [_NUMBERS.get(token, token) for token in _TOKEN.findall(text)]
+
+
+def wording(text: str) -> str:
+    """One spelling for texts that have the same words in the same order, articles aside."""
+    return " ".join(token for token in tokens(text) if token not in ("a", "an", "the"))
+
+
+def content(text: str) -> dict[str, str]:
+    """The words that are more than grammar, in order: each one's stem, and the word itself."""
+    return {_stem(token): token for token in tokens(text) if token not in _GRAMMAR}
+
+
+def stem_sequence(text: str) -> list[str]:
+    return [_stem(token) for token in tokens(text) if token not in _GRAMMAR]
+
+
+def stems(text: str) -> frozenset[str]:
+    return frozenset(stem_sequence(text))
+
+
+@lru_cache(maxsize=100_000)
+def _stem(word: str) -> str:
+    return str(_STEMMER.stemWord(word))
