@@ -20,8 +20,8 @@ FAULTS_SHOWN, ADVICE_SHOWN = 20, 3  # of each kind
 def show_check(console: Console, check: GoldCheck) -> None:
     sizes = count(check.cases, "case"), count(check.facts, "fact")
     console.print(f"{' and '.join(sizes)}, against {count(check.documents, 'document')}.")
-    drop = check.smallest_detectable_drop
-    console.print(f"At best, the gate reliably notices a drop of {drop:.2f}.", style="dim")
+    if (drop := check.smallest_detectable_drop) < 1:
+        console.print(f"At best, the gate reliably notices a drop of {drop:.2f}.", style="dim")
     if check.keyword_recall:
         figures = ", ".join(f"{name} {value:.2f}" for name, value in check.keyword_recall.items())
         console.print(f"Plain keyword search (BM25) gets {figures}.", style="dim")
