@@ -70,4 +70,5 @@ def run(
             offline=offline,
         )
     elif as_json:
-        options.print_json({**recording._asdict(), "path": str(recording.path)})
+        path = bytes(recording.path).decode(errors="replace")
+        options.print_json({**recording._asdict(), "path": path})
