@@ -167,10 +167,21 @@ def test_a_rewrite_that_is_another_gold_question(tmp_path, rows, root):
 
 
 def test_a_shared_question_is_never_guessed(tmp_path, caplog):
-    cases = read(tmp_path, gold(DOGS, DOGS, CATS), rooted(DOGS, "Yes."), rooted(CATS, "No."))
+    cases = read(
+        tmp_path,
+        gold(DOGS, DOGS, CATS),
+        rooted(DOGS, "Yes."),
+        rooted(DOGS, "No."),
+        rooted(CATS, "No."),
+    )
     assert [case.found for case in cases] == [False, False, True]
     assert "spanscore.case_id" in cases[0].unknown["found"]
     assert "q1, q2" in caplog.text
+
+
+def test_rows_that_share_a_question_share_attempts_that_did_the_same(tmp_path):
+    cases = read(tmp_path, gold(DOGS, DOGS), *[rooted(DOGS, "Yes.")] * 4)
+    assert answers(cases) == [("q1", "Yes.")] * 2 + [("q2", "Yes.")] * 2
 
 
 def test_case_ids_tell_shared_questions_apart(tmp_path):

@@ -233,8 +233,8 @@ def hits(*documents):
 FIRST = [("a", "search", {"q": "dogs"}), ("b", "search", {"q": "fares"})]
 SECOND = [("c", "book", {"seats": 2})]
 RESULTS = {
-    "a": json.dumps(hits(PETS, FARES)),
-    "b": json.dumps(hits(FARES, BIKES)),
+    "a": json.dumps(hits(PETS, FARES), ensure_ascii=False),
+    "b": json.dumps(hits(FARES, BIKES), ensure_ascii=False),
     "c": "Error: full",
 }
 CALLS = (

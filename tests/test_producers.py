@@ -12,7 +12,7 @@ from bench.producers import judge, read_records, trace_files
 from spanscore.cases.gold import load_gold
 from spanscore.errors import InputError
 
-OWN_RUNS = sorted(path.parent for path in Path(__file__).parent.glob("data/producers/*/meta.json"))
+OWN_RUNS = sorted(path.parent for path in Path(__file__).parent.glob("data/runs/*/meta.json"))
 NO_CONTENT = "otelgenai-openai-nocontent"
 HOUR = 3600 * 10**9
 

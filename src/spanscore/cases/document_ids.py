@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from spanscore.cases.case import GoldRow
 from spanscore.dialects.step import Hit
@@ -68,24 +68,11 @@ def choose_rule(
     sample = graded or list(islice((pair for pair in found if pair[1]), SAMPLE))
     hits = list(dict.fromkeys(hit for _, some in sample for hit in some))
     fields = _fields(hits, configured)
-    scores = {}
-    for rule in _rules(fields, hits, wanted):
-        names = {hit: rule.apply(hit) for hit in hits}
-        right = sum(len(row.relevant_docs.keys() & map(names.get, some)) for row, some in sample)
-        is_position = bool(_POSITION.search(rule.field)) and all(
-            name is None or name.isdecimal() for name in names.values()
-        )
-        known = len(wanted.intersection(names.values()))
-        scores[rule] = (
-            not is_position,
-            right,
-            known,
-            -len(rule.changes),
-            rule.folder != ANY_FOLDER,
-        )
-    if scores:
-        best = max(scores, key=scores.__getitem__)
-        if scores[best][0] or 2 * scores[best][1] > len(sample):
+    merits = {rule: _merit(rule, sample, hits, wanted) for rule in _rules(fields, hits, wanted)}
+    if merits:
+        best = max(merits, key=merits.__getitem__)
+        is_a_name, right, *_ = merits[best]
+        if is_a_name or 2 * right > len(sample):
             return best
     gold_is_opaque = bool(wanted) and all(map(_OPAQUE.fullmatch, islice(wanted, SAMPLE)))
     for field in fields:
@@ -96,6 +83,21 @@ def choose_rule(
         if is_source and (gold_is_opaque or not all(map(_OPAQUE.fullmatch, values))):
             return IdRule(field)
     return None
+
+
+def _merit(
+    rule: IdRule, sample: list[tuple[GoldRow, list[Hit]]], hits: list[Hit], wanted: set[str]
+) -> tuple[int, ...]:
+    names = {hit: rule.apply(hit) for hit in hits}
+    distinct = set(filter(None, names.values()))
+    # Page numbers match numeric document ids by chance.
+    is_a_name = not (_POSITION.search(rule.field) and all(map(str.isdecimal, distinct)))
+    right = sum(len(row.relevant_docs.keys() & map(names.get, some)) for row, some in sample)
+    # Dropping every folder is the tidier rule, unless it makes two documents one.
+    unshortened = structs.replace(rule, folder="")
+    merges = len(distinct) < len(set(filter(None, map(unshortened.apply, hits))))
+    tidy = rule.folder == ANY_FOLDER and not any("/" in name for name in wanted)
+    return is_a_name, right, len(wanted & distinct), -len(rule.changes), not merges, tidy
 
 
 def _fields(hits: list[Hit], configured: str | None) -> list[str]:

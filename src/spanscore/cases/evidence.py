@@ -40,9 +40,9 @@ def locate(
         elif hit:
             missing.append((words, hit))
     partial = []
-    placed = {hit.id for _, hit in places}
+    placed = {hit.id or hit.text for _, hit in places}
     for words, hit in missing:
-        if len(words) > PROBE and (hit.id is None or hit.id not in placed):
+        if len(words) > PROBE and (hit.id or hit.text) not in placed:
             at, size = _part_found(words, remaining)
             if size:
                 remaining = remaining[:at] + "\0" * size + remaining[at + size :]

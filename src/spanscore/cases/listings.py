@@ -33,14 +33,19 @@ class Pool:
         items = listing.hits.items
         return items if self._agree else tuple(map(self.completed, items))
 
-    def others(self, last: tuple[Hit, ...], listings: list[Listing]) -> list[Hit]:
+    def others(self, last: Listing, listings: list[Listing]) -> list[Hit]:
+        """The hits of the other lists, latest first. One that two searches found counts twice."""
         if self._agree:
             return []
-        texts = {hit.text for hit in last}
-        hits = (hit for listing in reversed(listings) for hit in self.all_completed(listing))
-        return list(
-            {h.text: h for h in reversed(list(hits)) if h.text and h.text not in texts}.values()
-        )
+        texts = {hit.text for hit in self.all_completed(last)}
+        hits = []
+        for listing in reversed(listings):
+            is_rival = listing is not last and listing.step.kind is last.step.kind is RETRIEVAL
+            for hit in self.all_completed(listing):
+                if hit.text and (is_rival or hit.text not in texts):
+                    texts.add(hit.text)
+                    hits.append(hit)
+        return hits
 
     def candidates(self) -> list[Hit] | None:
         try:

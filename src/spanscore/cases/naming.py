@@ -109,21 +109,35 @@ class Names:
         return [((m.label, m.following, said), m) for m in self._index.mentions(_system(step))]
 
     def _settle_mentions(self) -> None:
-        """A prompt's question stands where most prompts have theirs, not in a passage, say."""
+        """A prompt's question stands where most prompts have theirs."""
         sharers: defaultdict[Frame, set[Topic]] = defaultdict(set)
         for _, _, mentions in self._mentioned:
             for frame, mention in mentions:
                 sharers[frame].add(mention.topic)
         shares = Counter({frame: len(topics) for frame, topics in sharers.items()})
+        slots = {
+            (step.name, mention.label)
+            for step, _, mentions in self._mentioned
+            for _, mention in mentions
+            if mention.set_apart and mention.label
+        }
         usual = [(frame, count) for frame, count in shares.most_common(3) if count > 1 and frame[0]]
         for step, trace, mentions in self._mentioned:
-            fitting = [(f, m) for f, m in mentions if self._fits(step, trace, f, m, shares[f])]
+            fitting = [
+                (frame, mention)
+                for frame, mention in mentions
+                if (mention.set_apart or (step.name, mention.label) not in slots)
+                and self._fits(step, trace, frame, mention, shares[frame])
+            ]
             if not fitting:
                 continue
             frame, mention = max(reversed(fitting), key=lambda pair: shares[pair[0]])
             rivals = [f[0] for f, count in usual if count > shares[frame] and f[0] != frame[0]]
-            if mention.label and mention.set_apart:
-                rivals.append(mention.label)
+            is_usual = (
+                bool(usual) and shares[frame] == usual[0][1] and not frame[1].startswith("a:")
+            )
+            if mention.label and mention.set_apart and not is_usual:
+                rivals += [mention.label, *(("question:", "query:") * (mention.label == "q:"))]
             if not _is_followed_by(step, mention, rivals):
                 self._topics[id(step)] = mention.topic
 
@@ -137,7 +151,7 @@ class Names:
         return shared > 1 or self._is_template(frame, step)
 
     def _is_template(self, frame: Frame, step: Step) -> bool:
-        """Whether most like-named steps have these words, as a gold set of one cannot show."""
+        """Whether nearly all like-named steps have these words, as a gold set of one cannot show."""
         if len(self._index.topics) > FEW_QUESTIONS or not any(frame):
             return False
         alike = {
@@ -148,7 +162,7 @@ class Names:
         }
         parts = [normalise(part) for part in frame]
         sharing = sum(all(part in text for part in parts) for text in alike.values())
-        return sharing > len(alike) / 2
+        return sharing > 0.9 * len(alike)
 
     def _reaches_a_model(self, asked: str, node: Node) -> bool:
         """Whether an input that matches no row is a question all the same."""

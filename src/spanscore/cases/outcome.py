@@ -17,6 +17,7 @@ _VERDICT = re.compile(
     r"(score|verdict|grade|rating)\b|(json\W*)?\{(?!.*\"answer\").*\}\W*$)",
     re.IGNORECASE | re.DOTALL,
 )
+_STATUS = re.compile(r"ok|done|success(ful)?|completed?|finished|true|false|\d+", re.IGNORECASE)
 _CHECKING = re.compile(
     r"\b(grade|grader|grading|evaluat|judge|moderat|guardrail|safe|unsafe|toxic|hallucinat|"
     r"grounded|score|rate |verif|assess|check|classif|follow-up questions|title for)",
@@ -34,7 +35,7 @@ def find_generator(outline: Outline) -> Call | None:
     if not calls:
         return _delegate(outline)
     last = calls[-1]
-    if len(calls) == 1 and not outline.listings:
+    if len(calls) == 1 and outline.listings and outline.listings[0].time <= last.step.start:
         return last
     if (speaker := _speaker(last, outline)) and speaker.answer:
         writers = [call for call in calls if _says(call, speaker.answer)]
@@ -44,7 +45,7 @@ def find_generator(outline: Outline) -> Call | None:
     while len(calls) > 1 and (checked := _checked_by(calls[-1], calls[:-1], outline)):
         calls = calls[: calls.index(checked) + 1]
     last = calls[-1]
-    searches = [step for step in outline.steps if step.kind is RETRIEVAL]
+    searches = [step for step in outline.steps if step.kind is RETRIEVAL or step.given]
     if searches and min(step.start for step in searches) >= last.step.end and not outline.tools:
         return None
     return last
@@ -57,7 +58,8 @@ def find_answer(attempt: Piece, generator: Call | None, limits: set[int]) -> str
     written = _written(generator) if generator else None
     speaker = _speaker(generator, outline) if generator else _lone_speaker(attempt)
     shown = speaker.answer if speaker else None
-    if shown and written and (shown.endswith("...") or len(shown) in limits):
+    is_status = shown and _STATUS.fullmatch(shown) and shown not in (written or "")
+    if shown and written and (is_status or shown.endswith("...") or len(shown) in limits):
         shown = None
     answer = written if not shown or shown.strip() == (written or "").strip() else shown
     if answer is None:
@@ -166,7 +168,13 @@ def _checked_by(call: Call, earlier: list[Call], outline: Outline) -> Call | Non
     first_list = outline.listings[0].time if outline.listings else 0
     for draft in reversed(earlier[-4:]):
         said = _reply(draft)
-        if not said or _VERDICT.match(said) or said not in text or draft.step.start < first_list:
+        if not said or _VERDICT.match(said) or draft.step.start < first_list:
+            continue
+        is_verdict = bool(_VERDICT.match(_reply(call)))
+        if said not in text:
+            is_replayed = draft.content.reply in call.content.prompt
+            if is_replayed and is_verdict and _CHECKING.search(call.step.asked or ""):
+                return draft
             continue
         instructions = text.replace(said, "")
         if 2 * len(turn_text(draft.content)) < len(instructions) and not outline.listings:
@@ -177,7 +185,6 @@ def _checked_by(call: Call, earlier: list[Call], outline: Outline) -> Call | Non
         own_words = set(_CHECKING.findall(instructions)) - set(
             _CHECKING.findall(turn_text(draft.content))
         )
-        is_verdict = bool(_VERDICT.match(_reply(call)))
         if own_words and (is_verdict or not _shares_words(_reply(call), said)):
             return draft
         if (

@@ -107,7 +107,7 @@ class PassageFinder:
         check_whole(listings)
         last = pool.all_completed(listings[-1])
         if result and not given and len(result) not in self._limits and _have_texts(last):
-            hits, partial = locate(last, pool.others(last, listings), result, "")
+            hits, partial = locate(last, pool.others(listings[-1], listings), result, "")
             if hits or last:
                 return _trimmed(hits, partial) or _unless_elsewhere(result)
         return final_list(listings, pool)
@@ -128,7 +128,7 @@ class PassageFinder:
         whole = [listing for listing in before or listings if not listing.hits.lost]
         last = pool.all_completed(whole[-1])
         if generator and self._is_whole(generator.content) and _have_texts(last):
-            others, prompt = pool.others(last, listings), generator.content.prompt
+            others, prompt = pool.others(whole[-1], listings), generator.content.prompt
             hits, partial = locate(last, others, turn_text(generator.content), question)
             if not hits and len(prompt) > 2 and last:
                 hits, partial = locate(last, others, "\n".join(m.text for m in prompt), question)

@@ -19,18 +19,42 @@ def assign_rows(
     threads = (
         _Threads(attempts, unclaimed, gold, index) if any(r.conversation for r in gold) else None
     )
+    doubtful: defaultdict[str, list[Piece]] = defaultdict(list)
+    shared: dict[str, tuple[list[GoldRow], list[Piece]]] = {}
     for attempt in attempts:
-        rows = attempt.topic.rows if attempt.topic else []
         if attempt.case_id:
             by_row[attempt.case_id].append(attempt)
             continue
-        if threads:
-            rows = threads.likeliest(attempt)
+        rows, strays = (
+            threads.likeliest(attempt) if threads else ((attempt.topic or FOREIGN).rows, False)
+        )
         if len(rows) == 1:
-            by_row[rows[0].id].append(attempt)
-        elif rows and rows[0].id not in unclear:
+            (doubtful if strays else by_row)[rows[0].id].append(attempt)
+        elif rows:
+            shared.setdefault(rows[0].id, (rows, []))[1].append(attempt)
+    for rows, pieces in shared.values():
+        if len(pieces) % len(rows) or not _are_interchangeable(pieces):
             unclear.update(row.id for row in rows)
-    return by_row, unclear - by_row.keys()
+            continue
+        for place, row in enumerate(rows):
+            by_row.setdefault(row.id, pieces[place :: len(rows)])
+    joined = doubtful | by_row
+    return dict(joined), unclear - joined.keys()
+
+
+def _are_interchangeable(attempts: list[Piece]) -> bool:
+    """Attempts that did just the same cannot be given to the wrong row."""
+
+    def doings(attempt: Piece) -> list[object]:
+        outline = attempt.outline
+        return [
+            [(call.content.prompt, call.content.reply) for call in outline.calls],
+            [listing.hits for listing in outline.listings],
+            [(step.asked, step.answer, step.error, step.scores) for step in outline.steps],
+        ]
+
+    first = doings(attempts[0])
+    return all(doings(attempt) == first for attempt in attempts[1:])
 
 
 class _Threads:
@@ -70,7 +94,8 @@ class _Threads:
         self._everything = [piece.topic or FOREIGN for piece in sorted(asking, key=_start)]
         self._ranks = {piece: rank for rank, piece in enumerate(sorted(asking, key=_start))}
 
-    def likeliest(self, attempt: Piece) -> list[GoldRow]:
+    def likeliest(self, attempt: Piece) -> tuple[list[GoldRow], bool]:
+        """The rows that fit best, and whether the attempt's thread strays from theirs."""
         topic = attempt.topic or FOREIGN
         rows = topic.rows
         name = attempt.conversation
@@ -78,16 +103,20 @@ class _Threads:
             own = self._named.get((topic, name))
             rows = own or [row for row in rows[:NEARBY] if not row.conversation]
             if len(rows) < 2:
-                return rows
+                return rows, False
         if len(rows) == 1 and not rows[0].conversation:
-            return rows
+            return rows, False
         before, after, is_sure = self._around_attempt(attempt)
         if len(rows) > NEARBY:
             near = [self._beside.get((topic, other), []) for other in (*before[:2], *after[:2])]
             rows = min(filter(None, near), key=len, default=rows)
         fits = [(self._fit(row, before, after, is_sure), row) for row in rows[: 50 * NEARBY]]
         best = max(fit for fit, _ in fits)
-        return [row for fit, row in fits if fit == best] if best[0] >= 0 else []
+        rows = [row for fit, row in fits if fit == best] if best[0] >= 0 else []
+        if len(rows) != 1:
+            return rows, False
+        earlier, later = self._around_row(rows[0])
+        return rows, _departs(earlier, before) or _departs(later, after)
 
     def _fit(self, row: GoldRow, before: Turns, after: Turns, is_sure: bool) -> tuple[int, ...]:
         earlier, later = self._around_row(row)
@@ -128,6 +157,11 @@ def _start(piece: Piece) -> int:
 
 def _around(turns: Turns, place: int) -> tuple[Turns, Turns]:
     return turns[max(0, place - NEARBY) : place][::-1], turns[place + 1 : place + 1 + NEARBY]
+
+
+def _departs(scripted: Turns, traced: Turns) -> bool:
+    """Whether something else was asked in the place of the next turn."""
+    return bool(scripted and traced) and scripted[0] not in traced and traced[0] not in scripted
 
 
 def _shared(scripted: Turns, traced: Turns) -> int:
