@@ -87,7 +87,18 @@ def _read(paths: Sequence[Path], config: Config) -> list[Run | Results]:
                 yield from traced_runs(traces, gold(), config)
 
     size = config.sample
-    return [_sampled(run, size) if size and isinstance(run, Run) else run for run in read_all()]
+    runs = [_sampled(run, size) if size and isinstance(run, Run) else run for run in read_all()]
+    for run in runs:
+        if isinstance(run, Run):
+            run.name = _as_text(run.name)
+        else:
+            run.run = _as_text(run.run)
+    return runs
+
+
+def _as_text(name: str) -> str:
+    """A file's name may hold bytes that the locale cannot decode, and JSON cannot carry."""
+    return name.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def _read_file(path: Path, gold: Callable[[], list[GoldRow] | None]) -> Sequence[Run | Results]:

@@ -1,6 +1,7 @@
 """Where `score` puts its results."""
 
 import logging
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -42,4 +43,4 @@ def save_results(
 
 
 def _file_name(run: str) -> str:
-    return re.sub(r"[^\w.+-]", "_", run)[:100]
+    return os.fsdecode(re.sub(r"[^\w.+-]", "_", run)[:60].encode())
