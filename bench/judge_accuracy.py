@@ -80,9 +80,7 @@ def main():
     settings = JudgeSettings(
         given.model, given.base_url, cache=given.cache, concurrency=given.concurrency, timeout=300
     )
-    print(
-        "| Set | Judge | Rows | Accuracy | Balanced accuracy | Kappa | Share of 1s: judge / people |"
-    )
+    print("| Set | Judge | Rows | Accuracy | Balanced accuracy | Kappa | 1s: judge / people |")
     print("|---|---|---|---|---|---|---|")
     for name in [given.only] if given.only else SETS:
         metric, cut = SETS[name]

@@ -59,9 +59,12 @@ def overlap_judge(body):
     for number, words in sentences.items():
         sources = [int(n) for n, passage in passages.items() if words <= passage][:1]
         verdict = "supported" if sources else "unsupported"
-        findings[number] = dict(
-            claim=True, evidence="by overlap", verdict=verdict, passages=sources
-        )
+        findings[number] = {
+            "claim": True,
+            "evidence": "by overlap",
+            "verdict": verdict,
+            "passages": sources,
+        }
     if '"response"' in instructions:
         return {"sentences": findings, "unanswered": "", "response": "full"}
     if '"useful"' in instructions:

@@ -1,0 +1,194 @@
+import asyncio
+import json
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from judging import CACHE, cached, row, scores, write_rows, write_settings
+from scripted_server import ScriptedServer, completion, error, overlap_judge
+from spanscore.config import load_config
+from spanscore.runs import load_one
+
+pytest_plugins = ["judging"]
+
+METRIC = "answer_correctness"
+ROWS = [row(str(number)) for number in range(6)]
+
+
+def start(*arguments, before=""):
+    code = f"{before}\nfrom spanscore.cli import main; main()"
+    command = [sys.executable, "-c", code, "score", *arguments, "--metrics", METRIC, "--json"]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def closed_port():
+    with ScriptedServer() as server:
+        return server.url
+
+
+def test_the_file_is_sorted_holds_no_prompts_and_replays_anywhere(serve, score):
+    serve()
+    cold = score(ROWS, METRIC).json
+    keys = [entry["key"] for entry in cached()]
+    assert keys == sorted(set(keys)) and len(keys) == 6
+    assert "What is the fee" not in CACHE.read_text()
+
+    written = CACHE.stat().st_mtime_ns
+    write_settings(closed_port(), 'api_key_env = "UNSET"\nconcurrency = 2\nmax_tokens = 50')
+    process = start("run.jsonl", before="import sys; sys.modules['openai'] = None")
+    assert json.loads(process.communicate()[0]) == cold
+    assert CACHE.stat().st_mtime_ns == written
+
+
+@pytest.mark.parametrize(
+    "change", [{"model": "other"}, {"extra": "temperature = 1"}, {"extra": "parameters.seed = 1"}]
+)
+def test_whatever_decides_a_reply_is_in_its_key_and_signature(serve, score, change):
+    server = serve()
+    before = score([row()], METRIC).json["metrics"][METRIC]["signature"]
+    write_settings(server.url, **change)
+    assert score([row()], METRIC).json["metrics"][METRIC]["signature"] != before
+    assert len(server.requests) == len(cached()) == 2
+
+
+def test_identical_requests_are_sent_once(serve, score):
+    server = serve()
+    assert scores(score([row(id, query="Fee?") for id in "ab"], METRIC), METRIC) == [1, 1]
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("cause", ["--offline", "no connection", "OPENAI_API_KEY is not set"])
+def test_a_miss_with_no_judge_shows_the_rest_and_exits_3(serve, score, cause):
+    server = serve()
+    score(ROWS[:4], METRIC)
+    if cause != "--offline":
+        write_settings(closed_port() if cause == "no connection" else None)
+    finished = score(ROWS, f"{METRIC},citation_coverage", *[cause][: cause == "--offline"])
+    assert finished.code == 3
+    assert "2 of 6 judge calls are missing" in finished.text and cause in finished.text
+    assert finished.json["metrics"][METRIC]["failed"] == 2
+    assert finished.json["metrics"]["citation_coverage"]["scored"] == 6
+    assert len(server.requests) == len(cached()) == 4
+
+
+def test_merged_branches_resolve_a_repeated_key_alike(serve, score):
+    server = serve()
+    score([row()], METRIC)
+    ours = CACHE.read_text()
+    theirs = ours.replace("complete", "wrong")
+    for merged in (
+        ours + theirs,
+        (theirs + ours).replace("\n", "\r\n"),
+        f"<<<<<<< HEAD\n{theirs}=======\n{ours}>>>>>>> branch\n",
+    ):
+        CACHE.write_text(merged)
+        assert scores(score([row()], METRIC), METRIC) == [1]
+    assert len(server.requests) == 1
+
+
+def test_a_cut_off_or_edited_line_is_asked_again(serve, score):
+    server = serve()
+    score(ROWS[:3], "faithfulness")
+    first, second, third = CACHE.read_text().splitlines()
+    CACHE.write_text("\n".join([first, second.replace('{"1":', '{"0":'), third[:50]]))
+    for _ in range(2):
+        assert scores(score(ROWS[:3], "faithfulness"), "faithfulness") == [1, 1, 1]
+    assert (len(server.requests), len(cached())) == (5, 3)
+
+
+def test_another_file_is_never_taken_for_the_cache(serve, score):
+    serve(extra='cache = "run.jsonl"')
+    finished = score(ROWS, METRIC)
+    assert finished.code == 2 and "run.jsonl, line 1: this is not a line" in finished.text
+    assert len(Path("run.jsonl").read_text().splitlines()) == 6
+
+
+def test_mixed_models_are_named(serve, score):
+    names = iter(["big-1", "big-2"])
+    serve(lambda body: completion(overlap_judge(body), model=next(names)))
+    score(ROWS[:2], METRIC)
+    warm = score(ROWS[:2], METRIC)
+    assert "several models: big-1, big-2" in warm.text
+    assert warm.json["judge"]["served_by"] == ["big-1", "big-2"]
+
+
+def test_only_prune_drops_entries(serve, score, cli):
+    serve()
+    score(ROWS, f"{METRIC},faithfulness")
+    score(ROWS[:2], METRIC)
+    assert "Would drop 8 of 12" in cli("cache", "prune", "run.jsonl", "--dry-run").text
+    assert len(cached()) == 12
+    assert cli("cache", "prune", "run.jsonl", "--judge", "misspelt").code == 2
+    assert "Dropped 8 of 12" in cli("cache", "prune", "run.jsonl").text
+    assert score(ROWS[:2], f"{METRIC},faithfulness", "--offline").code == 0
+
+
+def test_a_killed_run_keeps_every_reply_that_had_arrived(serve):
+    stuck, killed = threading.Event(), threading.Event()
+
+    def script(body):
+        if len(server.requests) == 4:
+            stuck.set()
+            killed.wait(30)
+        return overlap_judge(body)
+
+    server = serve(script, "concurrency = 1")
+    write_rows(ROWS)
+    with start("run.jsonl") as process:
+        assert stuck.wait(60)
+        process.kill()
+    killed.set()
+    assert len(cached()) == 3
+
+
+def test_two_runs_at_once_keep_each_others_replies(serve, score):
+    serve(latency=0.002)
+    for name in "ab":
+        write_rows([row(f"{name}{n}") for n in range(10 if name == "a" else 40)], f"{name}.jsonl")
+    config = load_config(None, metrics=METRIC)
+    runs = [threading.Thread(target=load_one, args=(Path(f"{n}.jsonl"), config)) for n in "ab"]
+    for step in (threading.Thread.start, threading.Thread.join):
+        for run in runs:
+            step(run)
+    keys = [entry["key"] for entry in cached()]
+    assert keys == sorted(set(keys)) and len(keys) == 50
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on file size")
+def test_a_full_disk_stops_the_spending_and_loses_no_reply(serve):
+    server = serve(extra="concurrency = 2")
+    write_rows([row(str(number)) for number in range(30)])
+    limit = (
+        "import resource, tempfile; tempfile.tempdir = '.';"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))"
+    )
+    process = start("run.jsonl", before=f"import sys; sys.dont_write_bytecode = True; {limit}")
+    message = process.communicate()[1]
+    assert process.returncode == 2 and "Traceback" not in message
+    [spare] = Path().glob("judge-cache-*.jsonl")
+    lines = CACHE.read_text().splitlines() + spare.read_text().splitlines()
+    assert len(server.requests) == sum(line.endswith('"}}') for line in lines) < 10
+
+
+def test_a_cache_that_cannot_be_written_is_found_before_any_call(serve, score):
+    Path("folder").symlink_to("run.jsonl/absent")
+    server = serve(extra='cache = "folder/cache.jsonl"')
+    assert (score(ROWS, METRIC).code, server.requests) == (2, [])
+
+
+def test_errors_are_never_stored(serve, score):
+    serve(lambda _: error(500, "oops"))
+    assert score([row()], METRIC).json["metrics"][METRIC]["failed"] == 1
+    assert not CACHE.exists()
+
+
+def test_a_notebooks_running_loop_is_no_obstacle(serve, score):
+    async def cell():
+        return score([row()], METRIC)
+
+    serve()
+    assert scores(asyncio.run(cell()), METRIC) == [1]
