@@ -35,5 +35,7 @@ def _rag_cause(case: Case, scores: Mapping[str, float | None]) -> str | None:
     cause = context_cause(case, lacking or [], scores)
     if cause is None:
         return answer_cause(case, scores, declined=declined, sufficient=False)
-    unaided = cause != "fact_cut" and not declined and is_unsupported(case, scores, lacking or [])
-    return "right_without_support" if unaided and is_right(case, scores) else cause
+    if case.answer is None or declined or cause == "fact_cut":
+        return cause
+    unaided = is_right(case, scores) and is_unsupported(case, scores, lacking or [])
+    return "right_without_support" if unaided else cause

@@ -36,20 +36,23 @@ def context_cause(case: Case, lacking: list[str], scores: Mapping[str, float | N
     if not (lacking or absent or scores.get("context_recall") == 0):
         return None
 
-    useful = [d for d in documents if d.id in relevant or not relevant or arrived is None]
-    # Without facts to hold, short texts may be all that the corpus has, as in a search of titles.
-    is_prose = lacking or not all(map(_is_fragment, case.candidates or documents))
-    if is_prose and (_mostly_fragments(documents) or (useful and all(map(_is_fragment, useful)))):
-        return "fragments"
+    useful = []  # the passages that might have held what is lacking
+    if documents and documents[0].text is not None:
+        useful = [d for d in documents if d.id in relevant or not relevant or arrived is None]
+        # With no fact to hold, short texts may be all that a corpus has, as in a search of titles.
+        is_prose = lacking or not all(map(_is_fragment, case.candidates or documents))
+        if is_prose and _are_fragments(documents, useful):
+            return "fragments"
+    hog = _hog(documents) if arrived and len(arrived) < len(documents) else None
     if rank := _rank_of_lost(case, lacking, absent):
         ahead = (case.candidates or ())[: rank - 1]
         fits_without_repeats = len({d.id for d in ahead}) < len(documents) < rank
-        return "crowded_out" if absent and fits_without_repeats and _hog(documents) else "dropped"
+        return "crowded_out" if absent and hog and fits_without_repeats else "dropped"
     cut = [_is_cut(fact, useful) for fact in lacking]
     if any(cut) and (all(cut) or not absent):
         return "fact_cut"
     if absent:
-        if _hog(documents) in relevant or _is_one_source(case.candidates or documents):
+        if hog and (hog in relevant or _is_one_source(case.candidates or documents)):
             return "crowded_out"
         return "not_in_context" if _ids(case.candidates) is None else "never_retrieved"
     if case.candidates == ():
@@ -65,8 +68,10 @@ def _ids(documents: Iterable[Document] | None) -> set[str | None] | None:
 
 def _rank_of_lost(case: Case, lacking: list[str], absent: set[str]) -> int | None:
     """Where the first candidate stood that was needed and did not reach the generator."""
+    if not case.candidates or case.candidates == case.documents:
+        return None
     kept = set(case.documents or ())
-    for rank, candidate in enumerate(case.candidates or (), start=1):
+    for rank, candidate in enumerate(case.candidates, start=1):
         if candidate in kept:
             continue
         text = normalise(candidate.text or "") if lacking else ""
@@ -87,8 +92,9 @@ def _is_one_source(documents: Sequence[Document]) -> bool:
     return len(documents) >= 3 and len({document.id for document in documents}) == 1
 
 
-def _mostly_fragments(documents: Sequence[Document]) -> bool:
-    return 2 * sum(map(_is_fragment, documents)) > len(documents)
+def _are_fragments(documents: Sequence[Document], useful: Sequence[Document]) -> bool:
+    most = 2 * sum(map(_is_fragment, documents)) > len(documents)
+    return most or (bool(useful) and all(map(_is_fragment, useful)))
 
 
 def _is_fragment(document: Document) -> bool:
