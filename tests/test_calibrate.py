@@ -2,10 +2,12 @@
 
 import csv
 import random
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import ROOT
 from helpers import sample, write_rows
 from scipy import stats
 from sklearn import metrics
@@ -273,3 +275,21 @@ def test_the_library_gives_rows(cli):
     rows = spanscore.calibrate(write_results(), write_labels()).rows()
     [row] = [row for row in rows if row["statistic"] == "exact_agreement"]
     assert row["low"] < row["value"] == 0.8 < row["high"] and row["metric"] == CORRECTNESS
+
+
+def test_the_docs_give_what_calibrate_says_of_the_committed_judge(cli):
+    settings = "--config", ROOT / "gate.toml", "--offline"
+    said = cli("calibrate", ROOT / "labels.csv", *settings).text
+    page = (ROOT / "docs/calibration.md").read_text(encoding="utf-8")
+    published = re.findall(r"^\| (.+) \| ([-+.\d]+ \[.+\]) \|$", page, re.MULTILINE)
+    assert len(published) == 5 and all(f"{name} {value}" in said for name, value in published)
+
+    cases = cli("score", ROOT / "traces/v1", "--metrics", CORRECTNESS, "--json", *settings).json[
+        "cases"
+    ]
+    findings = {case["id"]: case.get("findings", {}).get(CORRECTNESS) for case in cases}
+    rows = csv.DictReader((ROOT / "labels.csv").read_text(encoding="utf-8").splitlines())
+    pairs = [(findings[row["id"]], int(row["label"])) for row in rows]
+    asked = [(round(1 + 4 * f["value"]), label) for f, label in pairs if f["reason"] != "a refusal"]
+    kappa = metrics.cohen_kappa_score(*zip(*asked, strict=True))
+    assert f"on the {len(asked)} that the model itself judged, kappa is {kappa:.2f}" in page
