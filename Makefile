@@ -10,7 +10,7 @@ demo: $(VENV)/.core
 	$(BIN)/spanscore gate results-v1.json --baseline results-v2.json; test $$? -eq 1
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist loadgroup
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -52,11 +52,21 @@ def calibrate(
     *,
     metric: str | None = None,
     min_kappa: float | None = None,
+    scale: str | None = None,
+    random: bool = False,
     **flags: Unpack[Flags],
 ) -> Calibration:
     """Holds a run's scores against labels. Without a run: the one they name, else the baseline."""
     config = _settings(flags)
-    return calibrate_run(_run(run), _path(labels), config, metric=metric, min_kappa=min_kappa)
+    return calibrate_run(
+        _run(run),
+        _path(labels),
+        config,
+        metric=metric,
+        min_kappa=min_kappa,
+        scale=scale,
+        random=random,
+    )
 
 
 def _settings(flags: Flags) -> Config:
