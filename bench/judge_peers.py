@@ -19,25 +19,25 @@ async def ragas(rows):
     client, cache = AsyncOpenAI(), DiskCacheBackend()
     llm = llm_factory(MODEL, client=client, cache=cache)
     embeddings = OpenAIEmbeddings(client, cache=cache)
-    metrics = {
-        collections.Faithfulness(llm): ("response", "retrieved_contexts"),
-        collections.AnswerRelevancy(llm, embeddings): ("response",),
-        collections.AnswerCorrectness(llm, embeddings): ("response", "reference"),
-        collections.ContextPrecision(llm): ("reference", "retrieved_contexts"),
-        collections.ContextRecall(llm): ("reference", "retrieved_contexts"),
-    }
+    metrics = [
+        (collections.Faithfulness(llm), ("response", "retrieved_contexts")),
+        (collections.AnswerRelevancy(llm, embeddings), ("response",)),
+        (collections.AnswerCorrectness(llm, embeddings), ("response", "reference")),
+        (collections.ContextPrecision(llm), ("reference", "retrieved_contexts")),
+        (collections.ContextRecall(llm), ("reference", "retrieved_contexts")),
+    ]
     slots = asyncio.Semaphore(AT_ONCE)
 
-    async def score(metric, row):
+    async def score(row, metric, needs):
         fields = {
             "response": row["answer"],
             "reference": row["reference_answer"],
             "retrieved_contexts": row["contexts"],
         }
         async with slots:
-            return await metric.ascore(row["query"], **{n: fields[n] for n in metrics[metric]})
+            return await metric.ascore(row["query"], **{n: fields[n] for n in needs})
 
-    await asyncio.gather(*(score(metric, row) for row in rows for metric in metrics))
+    await asyncio.gather(*(score(row, *metric) for row in rows for metric in metrics))
 
 
 def deepeval(rows):

@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-
 from scripted_server import ScriptedServer, overlap_judge
 
 CACHE = Path("judge-cache.jsonl")

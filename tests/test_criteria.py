@@ -2,7 +2,6 @@ from math import log
 from pathlib import Path
 
 import pytest
-
 from judging import FEE, row, scores, write_settings
 from scripted_server import completion, error, material
 

@@ -7,9 +7,9 @@ import threading
 from pathlib import Path
 
 import pytest
-
 from judging import CACHE, cached, row, scores, write_rows, write_settings
 from scripted_server import ScriptedServer, completion, error, overlap_judge
+
 from spanscore.config import load_config
 from spanscore.runs import load_one
 
@@ -21,7 +21,7 @@ ROWS = [row(str(number)) for number in range(6)]
 
 def start(*arguments, before=""):
     code = f"{before}\nfrom spanscore.cli import main; main()"
-    command = [sys.executable, "-c", code, "score", *arguments, "--metrics", METRIC, "--json"]
+    command = [sys.executable, "-B", "-c", code, "score", *arguments, "--metrics", METRIC, "--json"]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
@@ -166,7 +166,7 @@ def test_a_full_disk_stops_the_spending_and_loses_no_reply(serve):
         "import resource, tempfile; tempfile.tempdir = '.';"
         "resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))"
     )
-    process = start("run.jsonl", before=f"import sys; sys.dont_write_bytecode = True; {limit}")
+    process = start("run.jsonl", before=limit)
     message = process.communicate()[1]
     assert process.returncode == 2 and "Traceback" not in message
     [spare] = Path().glob("judge-cache-*.jsonl")

@@ -1,13 +1,14 @@
 import json
+import threading
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
 from judging import cached, row, scores, write_settings
 from scripted_server import Response, completion, error, material, overlap_judge
+
 from spanscore.judge.parsing import UnreadableError, parse
 from spanscore.judge.questions import PASS_OR_FAIL
 
@@ -184,6 +185,27 @@ def test_concurrency_is_bounded_and_backs_off(serve, score):
     assert scores(score(MANY, METRIC), METRIC) == [1] * 30
     assert 2 < server.most_in_flight <= 8
     assert len(server.requests) < 70
+
+
+def test_cases_that_always_fail_do_not_pass_for_an_outage(serve, score):
+    release = threading.Event()
+
+    def script(body):
+        if "(bad" in str(body):
+            release.wait(20)
+            return error(500, "Oops.")
+        threading.Timer(0.3, release.set).start()
+        return overlap_judge(body)
+
+    serve(script)
+    rows = [*(row(f"bad{n}") for n in range(10)), row("good")]
+    assert scores(score(rows, METRIC), METRIC) == [None] * 10 + [1]
+
+
+def test_a_server_that_never_replies_is_given_up(serve, score):
+    server = serve(extra="timeout = 0.1\nconcurrency = 1", latency=5)
+    assert score(MANY, METRIC).code == 3
+    assert len(server.requests) <= 4
 
 
 def test_a_reply_that_trickles_meets_its_deadline(serve, score):

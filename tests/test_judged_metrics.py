@@ -3,9 +3,9 @@ import threading
 from pathlib import Path
 
 import pytest
-
 from judging import FEE, row, scores, write_settings
 from scripted_server import completion, material, overlap_judge
+
 from spanscore.cases.case import Case, Document, GoldRow, Run, ToolCall, Turn
 from spanscore.config import load_config
 from spanscore.scoring import score_run

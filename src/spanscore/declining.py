@@ -32,6 +32,8 @@ _DECLINES = re.compile(
             rf"{_SOURCE}(?: (?:provided|given|above|available|here|retrieved|supplied|you \w+"
             rf"|i have))? +(?:do|does|did){_NOT} {_TELL}",
             rf"(?:does|do|did){_NOT} (?:mention|specify|say(?! that))",
+            rf"(?:it|they) do(?:es)?{_NOT} {_TELL} (?:\w+ ){{0,2}}(?:information|details)"
+            r" (?:on|about|regarding)",
             rf"(?:none of the|neither|no|nothing in the) (?:\w+ )?{_SOURCE} {_TELL}(?:e?s)?",
             rf"{_SOURCE} (?:says? nothing|(?:is|are) silent|(?:is|are) insufficient)",
             r"(?:no|not enough|insufficient|n't (?:any|enough)) (?:\w+ )?(?:information|mention)"

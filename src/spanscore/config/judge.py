@@ -1,5 +1,6 @@
 """The [judge] and [criteria] tables."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -33,6 +34,7 @@ class JudgeSettings(Section, frozen=True):
             raise ValueError("api_key_env takes the name of an environment variable, not the key")
         if taken := {"model", "messages", "response_format", "stream"} & set(self.parameters):
             raise ValueError(f"parameters cannot set {min(taken)}")
+        json.dumps(self.parameters, allow_nan=False)  # TOML has dates and NaN, and JSON does not
 
 
 class Criterion(Section, frozen=True):

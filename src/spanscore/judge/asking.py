@@ -82,7 +82,7 @@ class Round:
     ):
         self._settings, self._request, self._usage = settings, request, usage
         self._url, self._key = address
-        self._failures_in_a_row = 0
+        self._served = self._failures_in_a_row = 0
         self._has_doubted_counts = False
         self._stopped_by: Exception | None = None
 
@@ -116,14 +116,16 @@ class Round:
                 client.is_closing = True
 
     async def _outcome(self, client: Client, call: Call) -> Served | Failed:
+        served_before = self._served
         try:
             served = await self._ask(client, call)
         except CallFailedError as failure:
-            self._failures_in_a_row += failure.passing
+            # If other calls were served meanwhile, the fault lies with this case.
+            self._failures_in_a_row += failure.passing and self._served == served_before
             if self._failures_in_a_row >= FAILURES_IN_A_ROW:
                 raise OutOfReachError(str(failure).replace("\n", ": ")) from None
             return Failed(hide(str(failure), self._key))
-        self._failures_in_a_row = 0
+        self._served, self._failures_in_a_row = self._served + 1, 0
         return served
 
     async def _ask(self, client: Client, call: Call) -> Served:

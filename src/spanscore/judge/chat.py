@@ -40,7 +40,7 @@ class ChatBackend:
             "response_format": {"type": "json_schema", "json_schema": schema},
             **dict(sorted(self._sampling.items())),
         }
-        return request | {"logprobs": True, "top_logprobs": 20} if question.weighted else request
+        return request | {"logprobs": True, "top_logprobs": 5} if question.weighted else request
 
     def answer(self, calls: Sequence[Call], deliver: Deliver) -> None:
         url, key = self._address()

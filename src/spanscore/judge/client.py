@@ -22,7 +22,7 @@ CONNECT_SECONDS = 3
 FIRST_WAIT_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 120
 ATTEMPTS = 3
-ATTEMPTS_WHEN_THROTTLED = 8
+ATTEMPTS_WHEN_THROTTLED = 12
 
 
 class Throttle:
@@ -73,6 +73,8 @@ class Client:
         self._throttle = Throttle(settings.concurrency)
         self._refused: list[str] = []
         self._has_answered = False
+        self._timeouts = 0
+        self._throttled_since: float | None = None
         self.is_closing = False  # the run is over: send nothing more
 
     async def close(self) -> None:
@@ -80,50 +82,66 @@ class Client:
 
     async def complete(self, request: dict[str, Any]) -> tuple[bytes, tuple[str, ...]]:
         """The server's response, and what had to be left out of the request to get it."""
-        failures = 0
+        attempt = 1
         while True:
-            try:
-                async with self._throttle.slot():
-                    if self.is_closing:
-                        raise OutOfReachError("the run has stopped")
-                    body, dropped = adapted(request, self._refused)
-                    sent_at = time.monotonic()
+            async with self._throttle.slot():
+                if self.is_closing:
+                    raise OutOfReachError("the run has stopped")
+                body, dropped = adapted(request, self._refused)
+                sent_at = time.monotonic()
+                try:
                     response = await self._post(body)
-            except openai.APIStatusError as error:
-                complaint = Complaint.of(error.status_code, error.body, self._key)
-                if self._give_up_a_parameter(complaint, body):
-                    continue
-                raise_if_final(complaint, self._settings, has_key=bool(self._key))
-                failures += 1
-                is_throttled = complaint.status in (429, 503, 529)
-                pause = _retry_after(error.response.headers) or _backoff(failures)
-                if pause > LONGEST_WAIT_SECONDS:
-                    raise OutOfReachError(f"it asks for a wait of {pause:,.0f} s") from None
-                if failures >= (ATTEMPTS_WHEN_THROTTLED if complaint.status == 429 else ATTEMPTS):
-                    raise CallFailedError(f"the judge answered {complaint}", passing=True) from None
-                if is_throttled:
-                    self._throttle.slow_down(sent_at, pause)
-            except TimeoutError:
-                failures, pause = failures + 1, 0
-                self._throttle.slow_down(sent_at)
-                if failures >= 2:
-                    limit = f"{self._settings.timeout:g} s"
-                    reason = f"the judge gave no reply within {limit} (timeout under [judge])"
-                    raise CallFailedError(reason, passing=True) from None
-            except openai.APIConnectionError as error:
-                failures += 1
-                pause = _backoff(failures)
-                is_absent = type(error.__cause__).__name__.startswith(("Connect", "Proxy"))
-                if is_absent and (failures >= ATTEMPTS or not self._has_answered):
-                    where = self._openai.base_url.netloc.decode()
-                    raise OutOfReachError(f"no connection to {where} could be made") from None
-                if failures >= ATTEMPTS:
-                    raise CallFailedError("the judge hung up", passing=True) from None
-            else:
-                self._has_answered = True
-                self._throttle.speed_up()
-                return response, dropped
-            await asyncio.sleep(pause)
+                except openai.APIStatusError as error:
+                    complaint = Complaint.of(error.status_code, error.body, self._key)
+                    if self._give_up_a_parameter(complaint, body):
+                        continue
+                    wait = _retry_after(error.response.headers) or _backoff(attempt)
+                    self._after_complaint(complaint, attempt, sent_at, wait)
+                except TimeoutError:
+                    wait = 0
+                    self._after_timeout(attempt, sent_at)
+                except openai.APIConnectionError as error:
+                    wait = _backoff(attempt)
+                    self._after_lost_connection(error, attempt)
+                else:
+                    self._has_answered, self._throttled_since = True, None
+                    self._throttle.speed_up()
+                    return response, dropped
+            attempt += 1
+            await asyncio.sleep(wait)
+
+    # Each of these three raises, unless the call is worth another attempt.
+
+    def _after_complaint(
+        self, complaint: Complaint, attempt: int, sent_at: float, wait: float
+    ) -> None:
+        raise_if_final(complaint, self._settings, has_key=bool(self._key))
+        if complaint.status == 429:
+            self._throttled_since = self._throttled_since or sent_at
+            if (total := sent_at - self._throttled_since + wait) > LONGEST_WAIT_SECONDS:
+                raise OutOfReachError(f"its rate limit means a wait of {total:,.0f} s or more")
+        most = ATTEMPTS_WHEN_THROTTLED if complaint.status == 429 else ATTEMPTS
+        if attempt >= most or wait > LONGEST_WAIT_SECONDS:
+            raise CallFailedError(f"the judge answered {complaint}", passing=True)
+        if complaint.status in (429, 503, 529):
+            self._throttle.slow_down(sent_at, wait)
+
+    def _after_timeout(self, attempt: int, sent_at: float) -> None:
+        self._throttle.slow_down(sent_at)  # it may have been waiting in the server's queue
+        self._timeouts += 1
+        reason = f"gave no reply within {self._settings.timeout:g} s (timeout under [judge])"
+        if self._timeouts > ATTEMPTS and not self._has_answered:
+            raise OutOfReachError(f"it {reason}")
+        if attempt >= ATTEMPTS:
+            raise CallFailedError(f"the judge {reason}", passing=True)
+
+    def _after_lost_connection(self, error: Exception, attempt: int) -> None:
+        is_absent = type(error.__cause__).__name__.startswith(("Connect", "Proxy"))
+        if is_absent and (attempt >= ATTEMPTS or not self._has_answered):
+            where = self._openai.base_url.netloc.decode()
+            raise OutOfReachError(f"no connection to {where} could be made")
+        if attempt >= ATTEMPTS:
+            raise CallFailedError("the judge hung up", passing=True)
 
     async def _post(self, body: dict[str, Any]) -> bytes:
         # The library's own timeout restarts with every byte, so it is no deadline.
@@ -147,8 +165,8 @@ def _ambient_headers() -> list[str]:
     return ["OpenAI-Organization", "OpenAI-Project", *others]
 
 
-def _backoff(failures: int) -> float:
-    return min(FIRST_WAIT_SECONDS * 2.0 ** (failures - 1), 20) * random.uniform(0.75, 1)
+def _backoff(attempt: int) -> float:
+    return min(FIRST_WAIT_SECONDS * 2.0 ** (attempt - 1), 20) * random.uniform(0.75, 1)
 
 
 def _retry_after(headers: Any) -> float:

@@ -124,7 +124,7 @@ def _function_metric(name: str, criterion: Criterion, config: Config) -> Metric:
     return Metric(
         name,
         measure,
-        better=criterion.better or "higher",
+        better=criterion.better,
         bounded=criterion.bounded,
         gated=False,
         parameters={"source": source},

@@ -1,12 +1,11 @@
 """Metrics that read a judge's replies. Three questions cover all seven RAG metrics."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import accumulate, islice
 from statistics import fmean
 from typing import Any
 
 from spanscore.cases.case import Case
-from spanscore.declining import says_nothing
 from spanscore.judge.questions import (
     ANSWER_REVIEW,
     CONSISTENCY,
@@ -14,14 +13,14 @@ from spanscore.judge.questions import (
     CONTEXT_USE,
     CORRECTNESS,
     GOAL,
-    Material,
     Question,
 )
-from spanscore.judge.replies import AnswerReview, ContextReview, Correctness, Decision, Finding
+from spanscore.judge.replies import AnswerReview, ContextReview, Correctness, Decision
+from spanscore.metrics.claims import supported_share, verdicts_on
 from spanscore.metrics.refusal import is_plain_refusal
 from spanscore.metrics.registry import Ask, Measure, metric
 from spanscore.outcomes import Failed, Outcome, Scored, Skipped, Verdict
-from spanscore.sentences import split_sentences, without_citations
+from spanscore.sentences import split_sentences
 
 Judged = Outcome | Ask[Any]
 Phrases = tuple[str, ...]
@@ -60,8 +59,8 @@ def faithfulness(case: Case, refusal_phrases: Phrases = ()) -> Judged:
         return obstacle
 
     def read(review: AnswerReview) -> Outcome:
-        verdicts = _verdicts(ANSWER_REVIEW.material(case), review.sentences, refusal_phrases)
-        return _share(verdicts) or _NO_CLAIMS
+        verdicts = verdicts_on(ANSWER_REVIEW.material(case), review.sentences, refusal_phrases)
+        return supported_share(verdicts) or _NO_CLAIMS
 
     return Ask(ANSWER_REVIEW, read)
 
@@ -81,13 +80,16 @@ def citation_support(case: Case, refusal_phrases: Phrases = ()) -> Judged:
         return uncited
 
     def read(review: AnswerReview) -> Outcome:
-        verdicts = _verdicts(material, review.sentences, refusal_phrases)
+        verdicts = verdicts_on(material, review.sentences, refusal_phrases)
         for number, (verdict, cited) in enumerate(zip(verdicts, material.cites, strict=True), 1):
             needed = set(review.sentences[number].passages)
             if verdict.holds and not (needed and needed.issubset(cited)):
                 verdict.holds = False
                 verdict.reason = f"Its support is not in what it cites. {verdict.reason}"
-        return _share([v for v, c in zip(verdicts, material.cites, strict=True) if c]) or uncited
+        return (
+            supported_share([v for v, c in zip(verdicts, material.cites, strict=True) if c])
+            or uncited
+        )
 
     return Ask(ANSWER_REVIEW, read)
 
@@ -183,9 +185,11 @@ def context_recall(case: Case) -> Judged:
         return obstacle
 
     def read(review: ContextReview) -> Outcome:
-        verdicts = iter(_verdicts(CONTEXT_REVIEW.material(case), review.sentences, ()))
+        verdicts = iter(verdicts_on(CONTEXT_REVIEW.material(case), review.sentences, ()))
         sizes = (len(split_sentences(reference)) for reference in case.gold.reference_answers)
-        shares = [share for size in sizes if (share := _share(list(islice(verdicts, size))))]
+        shares = [
+            share for size in sizes if (share := supported_share(list(islice(verdicts, size))))
+        ]
         best = max(shares, key=lambda share: share.value, default=None)
         return best or Skipped("the reference makes no claims")
 
@@ -263,23 +267,3 @@ def _usefulness(case: Case, combine: Callable[[list[bool]], float]) -> Judged:
         return Scored(combine([use.useful for _, use in uses]), verdicts=verdicts)
 
     return Ask(CONTEXT_REVIEW if case.gold.reference_answers else CONTEXT_USE, read)
-
-
-def _verdicts(material: Material, findings: dict[int, Finding], phrases: Phrases) -> list[Verdict]:
-    verdicts = []
-    for number, sentence in enumerate(material.sentences or (), 1):
-        finding = findings[number]
-        # "No claim" is an easy way out for a judge, so it must be believable.
-        has_figure = any(map(str.isdigit, without_citations(sentence)))
-        is_claim = finding.claim or has_figure or finding.verdict == "contradicted"
-        holds = None
-        if is_claim and not says_nothing(sentence, phrases):
-            holds = finding.verdict == "supported" and bool(material.passages)
-        passage = finding.passages[0] if holds and finding.passages else None
-        verdicts.append(Verdict(holds, sentence, passage, finding.reason))
-    return verdicts
-
-
-def _share(verdicts: Sequence[Verdict]) -> Scored | None:
-    claims = [verdict.holds for verdict in verdicts if verdict.holds is not None]
-    return Scored(fmean(claims), verdicts=tuple(verdicts)) if claims else None

@@ -1,0 +1,38 @@
+"""A judge's findings on sentences, held to what can be checked without a judge."""
+
+import re
+from collections.abc import Sequence
+from statistics import fmean
+
+from spanscore.declining import plain, says_nothing
+from spanscore.judge.questions import Material
+from spanscore.judge.replies import Finding
+from spanscore.outcomes import Scored, Verdict
+
+_SOURCE_NUMBER = re.compile(r"\b(?:passage|source|document|step)s? \d+(?:(?:, | and | & )\d+\b)*")
+
+
+def verdicts_on(
+    material: Material, findings: dict[int, Finding], refusal_phrases: tuple[str, ...]
+) -> list[Verdict]:
+    verdicts = []
+    for number, sentence in enumerate(material.sentences or (), 1):
+        finding = findings[number]
+        # "No claim" is an easy way out for a judge, so it must be believable.
+        is_claim = finding.claim or finding.verdict == "contradicted" or _has_figure(sentence)
+        holds = None
+        if is_claim and not says_nothing(sentence, refusal_phrases):
+            holds = finding.verdict == "supported" and bool(material.passages)
+        passage = finding.passages[0] if holds and finding.passages else None
+        verdicts.append(Verdict(holds, sentence, passage, finding.reason))
+    return verdicts
+
+
+def supported_share(verdicts: Sequence[Verdict]) -> Scored | None:
+    """None where no sentence is a claim."""
+    claims = [verdict.holds for verdict in verdicts if verdict.holds is not None]
+    return Scored(fmean(claims), verdicts=tuple(verdicts)) if claims else None
+
+
+def _has_figure(sentence: str) -> bool:
+    return any(map(str.isdigit, _SOURCE_NUMBER.sub("", plain(sentence))))
