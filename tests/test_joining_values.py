@@ -230,11 +230,15 @@ def hits(*documents):
     return [{"id": name, "text": text} for name, text in documents]
 
 
+def compact(value):
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
 FIRST = [("a", "search", {"q": "dogs"}), ("b", "search", {"q": "fares"})]
 SECOND = [("c", "book", {"seats": 2})]
 RESULTS = {
-    "a": json.dumps(hits(PETS, FARES), ensure_ascii=False),
-    "b": json.dumps(hits(FARES, BIKES), ensure_ascii=False),
+    "a": compact(hits(PETS, FARES)),
+    "b": compact(hits(FARES, BIKES)),
     "c": "Error: full",
 }
 CALLS = (

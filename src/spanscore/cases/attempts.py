@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from spanscore.cases.naming import Names
-from spanscore.cases.outline import Outline
+from spanscore.cases.outline import MOST_AT_ONCE
 from spanscore.cases.pieces import (
     Piece,
     are_alike,
@@ -17,7 +17,6 @@ from spanscore.cases.trees import Node, Trace
 from spanscore.dialects.step import EMBEDDING, OTHER
 
 RECENT = 8  # attempts that may be under way at once, for a tree that names no question
-MOST_AT_ONCE = 32  # repeats of one question that overlap in time
 
 
 def find_attempts(traces: list[Trace], index: QuestionIndex) -> tuple[list[Piece], list[Piece]]:
@@ -52,7 +51,7 @@ class _Finder:
         named = [piece for piece in pieces if piece.topic and piece.topic is not FOREIGN]
         if not named:
             return [Piece(FOREIGN if any(piece.topic for piece in pieces) else None, whole)]
-        if len(pieces) == 1:
+        if len(pieces) == 1 or _are_plainly_one(named, pieces):
             return [Piece(named[0].topic, whole, named[0].case_id)]
         attempts, blanks = _Sequence(pieces, self._index, nested=True).merged()
         own = [attempt for attempt in attempts if attempt.topic is not FOREIGN]
@@ -64,6 +63,20 @@ class _Finder:
             if not strangers and (models or not others):
                 return [Piece(own[0].topic, whole, own[0].case_id)]
         return attempts + [Piece(FOREIGN, blank.tops) for blank in blanks if blank.asked]
+
+
+def _are_plainly_one(named: list[Piece], pieces: list[Piece]) -> bool:
+    """The usual case, which needs no closer look: distinct steps, and tools or idle spans."""
+    topic = named[0].topic
+    stages = set()
+    for piece in pieces:
+        step = piece.lead
+        if piece.topic is None and (step.tool or not (step.call or piece.tops[0].children)):
+            continue
+        if piece.topic is not topic or step.kind is OTHER or piece.case_id or len(piece.tops) > 1:
+            return False
+        stages.add((step.name, len(step.call.prompt) if step.call else -1))
+    return len(stages) == len(named) and any(size >= 0 for _, size in stages)
 
 
 def _are_one(attempts: list[Piece]) -> bool:
@@ -81,7 +94,7 @@ def _only_embeds(attempt: Piece) -> bool:
     """Indexing a list of frequent questions embeds them without answering any."""
     if attempt.lead.kind is OTHER and attempt.lead.asked:
         return False
-    outline: Outline = attempt.outline
+    outline = attempt.outline
     if outline.calls or outline.listings or outline.tools or attempt.case_id:
         return False
     return all(step.kind is EMBEDDING or not (step.asked or step.inputs) for step in outline.steps)

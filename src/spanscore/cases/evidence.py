@@ -19,12 +19,10 @@ def locate(
 
     `last` is the latest list, which is usually the answer; `others` are the other candidates.
     """
-    if (
-        last
-        and _in_order(last, text, question)
-        and not any(h.text and h.text in text for h in others)
-    ):
-        return list(last), []
+    if last and _in_order(last, text, question):
+        texts = [hit.text for hit in last]
+        if all(text.count(hit.text or "\0") == texts.count(hit.text) for hit in others):
+            return list(last), []
     remaining = f" {_plain(text)} "
     places: list[tuple[int, Hit]] = []
     missing: list[tuple[str, Hit]] = []

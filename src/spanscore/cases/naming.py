@@ -151,7 +151,7 @@ class Names:
         return shared > 1 or self._is_template(frame, step)
 
     def _is_template(self, frame: Frame, step: Step) -> bool:
-        """Whether nearly all like-named steps have these words, as a gold set of one cannot show."""
+        """Whether nearly all like-named steps have these words: a tiny gold set cannot say."""
         if len(self._index.topics) > FEW_QUESTIONS or not any(frame):
             return False
         alike = {

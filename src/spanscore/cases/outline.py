@@ -1,5 +1,7 @@
 """What happened in some span trees: each model call, tool call and list of passages, once."""
 
+from operator import attrgetter
+
 from msgspec import Struct, structs
 
 from spanscore.cases.trees import Node
@@ -7,6 +9,8 @@ from spanscore.dialects.cures import CAPTURE
 from spanscore.dialects.step import CHECK, MODEL, RERANK, RETRIEVAL, Hits, ModelCall, Step, ToolUse
 
 CLOCK_SLACK = 2_000_000  # nanoseconds; some SDKs round a span's start to the millisecond
+MOST_AT_ONCE = 32  # calls or attempts that may overlap in time and still be compared
+_time, _start = attrgetter("time"), attrgetter("step.start")
 UNRECORDED = Hits((), "a retrieval span does not list its documents. " + CAPTURE)
 
 
@@ -42,12 +46,29 @@ class Outline:
         self.calls: list[Call] = []
         self.tools: list[ToolRun] = []
         self.listings: list[Listing] = []
+        self.extend(tops)
+
+    def extend(self, tops: list[Node]) -> None:
+        known = len(self.calls)
         for top in tops:
             self._visit(top, (), None, False)
-        if len(self.calls) > 1:
-            self.calls = _without_twins(sorted(self.calls, key=lambda call: call.step.start))
-        self.listings.sort(key=_time)
-        self.tools.sort(key=lambda tool: tool.step.start)
+        if len(self.calls) > max(known, 1):
+            added = sorted(self.calls[known:], key=_start)
+            del self.calls[known:]
+            for call in added:
+                self._add_once(call)
+            self.calls.sort(key=_start)
+        if len(self.listings) > 1:
+            self.listings.sort(key=_time)
+        if len(self.tools) > 1:
+            self.tools.sort(key=_start)
+
+    def _add_once(self, call: Call) -> None:
+        for other in self.calls[-MOST_AT_ONCE:]:
+            if other.step.end + CLOCK_SLACK >= call.step.end and are_twins(other, call):
+                other.content = _completed(other.content, call.content)
+                return
+        self.calls.append(call)
 
     def _visit(
         self, node: Node, above: tuple[Step, ...], tool: ToolRun | None, aside: bool
@@ -103,20 +124,6 @@ def are_twins(outer: Call, inner: Call) -> bool:
         and response == inner.content.response_id
         and a.start < b.start <= b.end < a.end
     )
-
-
-def _time(listing: Listing) -> int:
-    return listing.time
-
-
-def _without_twins(calls: list[Call]) -> list[Call]:
-    kept: list[Call] = []
-    for call in calls:
-        if twin := next((other for other in kept[:-33:-1] if are_twins(other, call)), None):
-            twin.content = _completed(twin.content, call.content)
-        else:
-            kept.append(call)
-    return kept
 
 
 def _completed(call: ModelCall, other: ModelCall) -> ModelCall:

@@ -1,6 +1,7 @@
 """Span trees that may belong to one attempt at a question, and the signs that they do."""
 
 import re
+from functools import lru_cache
 
 from spanscore.cases.outline import Call, Outline
 from spanscore.cases.questions import Topic
@@ -46,15 +47,14 @@ class Piece:
         return next((step.conversation for step in self.outline.steps if step.conversation), None)
 
     def copy(self, topic: Topic) -> "Piece":
-        twin = Piece(topic, self.tops, self.case_id)
-        twin._outline = self._outline
-        return twin
+        return Piece(topic, list(self.tops), self.case_id)
 
     def add(self, other: "Piece") -> None:
-        self.tops = self.tops + other.tops
+        self.tops = [*self.tops, *other.tops]
         self.end = max(self.end, other.end)
         self.case_id = self.case_id or other.case_id
-        self._outline = None
+        if self._outline:
+            self._outline.extend(other.tops)
 
 
 def this_turn(prompt: tuple[Message, ...]) -> list[Message]:
@@ -144,4 +144,9 @@ def _serves(reply: Message, host: Piece, piece: Piece) -> bool:
 
 
 def unnumbered(step: Step) -> str:
-    return step.name if step.kind is MODEL else _NUMBERS.sub("", step.name)
+    return step.name if step.kind is MODEL else _without_numbers(step.name)
+
+
+@lru_cache(maxsize=1024)
+def _without_numbers(name: str) -> str:
+    return _NUMBERS.sub("", name)

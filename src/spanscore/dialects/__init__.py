@@ -3,6 +3,10 @@
 A producer's module has a NAME, the attribute keys that MARK its spans, and `read(draft)`.
 """
 
+from functools import lru_cache
+from types import ModuleType
+from typing import Any
+
 from spanscore.config.attributes import AttributeNames
 from spanscore.dialects import (
     adk,
@@ -20,7 +24,7 @@ from spanscore.dialects import (
 )
 from spanscore.dialects.draft import Draft
 from spanscore.dialects.hits import HitFinder
-from spanscore.dialects.step import Step
+from spanscore.dialects.step import Message, Step
 from spanscore.dialects.values import as_name, first
 from spanscore.traces import Event, Span
 
@@ -29,7 +33,6 @@ PRODUCERS = (
     *(mlflow, langfuse, monocle, vercel, traceloop, openinference),
     *(adk, pydantic_ai, openlit, genai),
 )
-_MARKS = [(mark, producer) for producer in PRODUCERS for mark in producer.MARKS]
 _CONVERSATION_KEYS = (
     *("gen_ai.conversation.id", "session.id", "langfuse.session.id", "mlflow.trace.session"),
     *("traceloop.association.properties.session_id", "traceloop.association.properties.thread_id"),
@@ -39,46 +42,79 @@ _CASE_KEYS = (
     *("spanscore.case_id", "traceloop.association.properties.spanscore.case_id"),
     "ai.telemetry.metadata.spanscore.case_id",
 )
-_IDENTITY_KEYS = frozenset(_CONVERSATION_KEYS + _CASE_KEYS)
 LONGEST_ERROR = 300
 
 
 class StepReader:
+    """Reads many spans, and lets their steps share the strings that they repeat."""
+
     def __init__(self, names: AttributeNames):
         self._names = names if names != AttributeNames() else None
         self._finder = HitFinder(names)
+        self._known: dict[Any, Any] = {}
+        self._resource: dict[str, Any] = {}
+        self._release: tuple[str, str] | None = None
 
     def read(self, item: Span | Event) -> Step | None:
         """The step of a span, or the note of a log record that says something of use."""
-        if isinstance(item, Event):
-            nothing = Span("", "", None, "", 0, 0, {})
-            return events.read_note(item, Draft(nothing, _bare(nothing), self._finder))
-        step, attributes = _bare(item), item.attributes
+        if not isinstance(item, Span):
+            return events.read_note(item, self._finder)
+        share, attributes = self._known.setdefault, item.attributes
+        step = Step(
+            share(item.trace_id, item.trace_id),
+            share(item.span_id, item.span_id),
+            share(item.parent_id, item.parent_id),
+            share(item.name, item.name),
+            item.start,
+            item.end,
+        )
+        if item.failed:
+            step.error = _error(item)
+        if item.resource is not self._resource and item.resource != self._resource:
+            self._resource, self._release = item.resource, _release(item.resource)
+        step.release = self._release
         draft = Draft(item, step, self._finder)
-        for mark, producer in _MARKS:
-            if mark in attributes:
-                step.convention = producer.NAME
-                producer.read(draft)
-                break
+        producer, has_ids = _recognise(tuple(attributes))
+        if producer:
+            step.convention = producer.NAME
+            producer.read(draft)
         else:
             in_house.guess(draft)
         if item.events:
             events.read_span_events(draft)
         if self._names:
             in_house.read(draft, self._names)
-        if not _IDENTITY_KEYS.isdisjoint(attributes):
+        if has_ids:
             step.case_id = as_name(first(attributes, _CASE_KEYS))
-            step.conversation = as_name(first(attributes, _CONVERSATION_KEYS))
+            conversation = as_name(first(attributes, _CONVERSATION_KEYS))
+            step.conversation = share(conversation, conversation)
+        step.asked = share(step.asked, step.asked)
+        step.answer = share(step.answer, step.answer)
+        if step.call:
+            step.call.prompt = tuple([self._shared(message) for message in step.call.prompt])
+            step.call.model = share(step.call.model, step.call.model)
+        elif step.tool:
+            step.tool.result = share(step.tool.result, step.tool.result)
         return step
 
+    def _shared(self, message: Message) -> Message:
+        """Every call of an agent replays the messages of the one before."""
+        if message.requests:
+            return message
+        known: Message = self._known.setdefault(message, message)
+        return known
 
-def _bare(span: Span) -> Step:
-    step = Step(span.trace_id, span.span_id, span.parent_id, span.name, span.start, span.end)
-    if span.failed:
-        step.error = _error(span)
-    if "service.version" in span.resource:
-        step.release = str(span.resource.get("service.name")), str(span.resource["service.version"])
-    return step
+
+@lru_cache(maxsize=4096)
+def _recognise(keys: tuple[str, ...]) -> tuple[ModuleType | None, bool]:
+    """The producer that writes these attributes, and whether they name a case or conversation."""
+    producer = next((p for p in PRODUCERS if any(mark in keys for mark in p.MARKS)), None)
+    return producer, any(key in keys for key in _CONVERSATION_KEYS + _CASE_KEYS)
+
+
+def _release(resource: dict[str, Any]) -> tuple[str, str] | None:
+    version = as_name(resource.get("service.version"))
+    return (str(resource.get("service.name")), version) if version else None
 
 
 def _error(span: Span) -> str:

@@ -118,12 +118,14 @@ class Draft:
         if result is None:
             return
         content, envelope = _opened(result)
-        use.result = result_text(content)[:]
+        use.result = result_text(content)[:]  # a plain str, even if the JSON was broken
         use.id = use.id or as_name(envelope.get("tool_call_id"))
         use.failed |= envelope.get("status") == "error" or any(
             envelope.get(key) is True for key in ("is_error", "isError")
         )
-        step.given = self.finder.find(envelope.get("artifact")) or self.finder.in_result(use.result)
+        step.given = self.finder.find(envelope.get("artifact") or content)
+        if step.given is None:
+            step.given = self.finder.in_result(use.result)
 
 
 def _arguments(value: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 from spanscore.dialects import genai
 from spanscore.dialects.draft import Draft
+from spanscore.dialects.hits import HitFinder
 from spanscore.dialects.messages import last_user_text, read_messages, read_reply
 from spanscore.dialects.step import MODEL, NOTE, OTHER, RETRIEVAL, TOOL, Hits, ModelCall, Step
 from spanscore.dialects.values import Broken, as_name, decode, first
@@ -24,7 +25,7 @@ def read_span_events(draft: Draft) -> None:
     events, step = draft.span.events, draft.step
     if step.kind is TOOL:
         _read_tool(draft, events)
-    notes = [note for event in events if (note := read_note(event, draft))]
+    notes = [note for event in events if (note := read_note(event, draft.finder))]
     if notes:
         absorb(step, notes)
     found = [
@@ -36,7 +37,7 @@ def read_span_events(draft: Draft) -> None:
         step.kind, step.given = RETRIEVAL, Hits(hits.items)
 
 
-def read_note(event: Event, draft: Draft) -> Step | None:
+def read_note(event: Event, finder: HitFinder) -> Step | None:
     """What an event adds to its span, if anything."""
     note = Step(event.trace_id, event.span_id, None, event.name, event.time, event.time, NOTE)
     attributes = event.attributes
@@ -59,9 +60,7 @@ def read_note(event: Event, draft: Draft) -> Step | None:
     elif not _CONTENT_KEYS.isdisjoint(
         content := event.body if type(event.body) is dict else attributes
     ):
-        genai.read_model(
-            Draft(Span("", "", None, "", 0, 0, attributes | content), note, draft.finder)
-        )
+        genai.read_model(Draft(Span("", "", None, "", 0, 0, attributes | content), note, finder))
         note.kind = NOTE
     else:
         return None

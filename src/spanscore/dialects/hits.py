@@ -1,7 +1,10 @@
 """Lists of passages, recognised by their shape wherever they lie in a value."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
+
+from msgspec import Struct
 
 from spanscore.config.attributes import AttributeNames
 from spanscore.dialects.cures import RAISE_LENGTH_LIMIT
@@ -26,7 +29,6 @@ _SCORE_KEYS = {"score", "distance", "relevance_score", "similarity", "_score", "
 _SOURCE_KEYS = {"metadata", "meta", "source", "url", "uri", "link", "title", "path", "file_name"}
 _MARKS = {"page_content", "pageContent", "long_text", *_ID_KEYS, *_SCORE_KEYS, *_SOURCE_KEYS}
 _WRAPPERS = ("node", "kwargs", "document", "doc", "payload", "_source", "entity", "properties")
-_WRAPPER_SET = frozenset(_WRAPPERS)
 _NOT_LABELS = {"type", "class_name", "mimetype", "text_template", "metadata_template"}
 _NOT_DOCUMENTS = {"role", "tool_call_id", "tool_calls", "finish_reason", "response_metadata"}
 _NOT_SEARCHED = {"messages", "chat_history", "history", "metadata", "tools", "choices", "tags"}
@@ -35,18 +37,32 @@ _LIST = re.compile(r'"(\w+)": ?\[')
 _REPR = re.compile(r"<?(?:NodeWithScore\(node=)?\w*(?:Document|Node)\(id_?=['\"]?([^,'\")]+)")
 
 
+class _Shape(Struct, eq=False):
+    """What the keys of a mapping say of it as a passage."""
+
+    text_keys: tuple[str, ...]  # every name for a text, since the metadata may hold it
+    ids: list[str]
+    metadata: str | None
+    telling: list[str]  # the keys whose values make the hit
+    wrappers: list[str]
+    is_marked: bool  # has more than a text to show that it is a passage
+    is_message: bool
+    is_scored: bool
+
+
 class HitFinder:
     def __init__(self, names: AttributeNames):
         self._text_keys = (names.document_text, *_TEXT_KEYS) if names.document_text else _TEXT_KEYS
         own = {names.document_id, names.document_text} - {None}
         self._marks = _MARKS | {name.partition(".")[0] for name in own if name}
-        self._own_id = names.document_id
+        self._shapes: dict[tuple[str, ...], _Shape] = {}
+        self._seen: dict[tuple[Any, ...], Hit | None] = {}
 
     def find(self, value: Any, expected: bool = False, depth: int = 0) -> Hits | None:
         """The passages in a decoded value. Where they are `expected`, bare texts and ids count."""
         if type(value) is list:
             return self._in_list(value, expected, depth) if value else NO_HITS if expected else None
-        if type(value) is not dict or depth > MAX_DEPTH:
+        if type(value) is not dict or depth > MAX_DEPTH or "response_metadata" in value:
             return None
         if "ids" in value and type(value.get("documents")) is list:
             return self._in_list(_rows(value), True, depth) if _rows(value) else NO_HITS
@@ -58,8 +74,8 @@ class HitFinder:
                 found = _together(found, hits)
         return found
 
-    def in_result(self, result: str) -> Hits | None:
-        """The passages in the text of a tool's result."""
+    def in_result(self, result: Any) -> Hits | None:
+        """The passages in a tool's result, which may be text that is still to be decoded."""
         value = decode_repr(decode(result))
         if type(value) is Broken:
             return CUT_LIST if self.begins_list(value) else None
@@ -74,25 +90,25 @@ class HitFinder:
             item = fields
         elif type(item) is list and len(item) == 2 and type(item[1]) in (int, float):
             item = item[0]  # paired with its score
-        if type(item) is not dict or not _NOT_DOCUMENTS.isdisjoint(item):
+        if type(item) is not dict:
             return None
-        if not _WRAPPER_SET.isdisjoint(item):
-            item = _unwrapped(item)
-        if not expected and (self._marks.isdisjoint(item) or role_of(item)):
+        shape = self._shape(tuple(item))
+        if shape.wrappers and (inner := _unwrapped(item, shape.wrappers)):
+            item, shape = inner, self._shape(tuple(inner))
+        if shape.is_message or not (expected or shape.is_marked):
             return None
-        metadata = decode(item.get("metadata") or item.get("meta"))
-        if type(metadata) is not dict:
-            metadata = {}
-        text = self._text(item) or self._text(metadata)
-        own_id = next((name for key in _ID_KEYS if (name := as_name(item.get(key)))), None)
-        labels = _labels(item, "", text) + _labels(metadata, "metadata.", text)
-        if text is None:
-            identified = own_id or any(key == self._own_id for key, _ in labels)
-            if not (expected and (identified or labels)) and (
-                not identified or _SCORE_KEYS.isdisjoint(item)
-            ):
-                return None
-        return Hit(own_id, text, tuple(labels))
+        # A passage comes back for many questions, and in many spans of each: read it once.
+        metadata = item[shape.metadata] if shape.metadata else None
+        key = (
+            shape,
+            expected,
+            *map(item.__getitem__, shape.telling),
+            *(metadata.items() if type(metadata) is dict else (metadata,)),
+        )
+        try:
+            return self._seen.get(key) or self._seen.setdefault(key, _read(item, shape, expected))
+        except TypeError:  # A list among its values cannot be part of a key.
+            return _read(item, shape, expected)
 
     def begins_list(self, broken_json: str) -> bool:
         """Whether JSON that was cut short looks like the start of a list of passages."""
@@ -103,11 +119,20 @@ class HitFinder:
         is_chat = "additional_kwargs" in keys or not _NOT_DOCUMENTS.isdisjoint(keys)
         return is_list and not is_chat and not keys.isdisjoint((*self._text_keys, "metadata"))
 
-    def _text(self, fields: dict[str, Any]) -> str | None:
-        for key in self._text_keys:
-            if type(text := fields.get(key)) is str:
-                return text
-        return None
+    def _shape(self, keys: tuple[str, ...]) -> _Shape:
+        if keys not in self._shapes:
+            metadata = next((key for key in ("metadata", "meta") if key in keys), None)
+            self._shapes[keys] = _Shape(
+                self._text_keys,
+                [key for key in _ID_KEYS if key in keys],
+                metadata,
+                [key for key in keys if key != metadata and key not in _SCORE_KEYS],
+                [key for key in _WRAPPERS if key in keys],
+                not self._marks.isdisjoint(keys),
+                not _NOT_DOCUMENTS.isdisjoint(keys),
+                not _SCORE_KEYS.isdisjoint(keys),
+            )
+        return self._shapes[keys]
 
     def _in_list(self, items: list[Any], expected: bool, depth: int) -> Hits | None:
         if type(items[0]) is float or depth > MAX_DEPTH:
@@ -134,26 +159,49 @@ def _together(found: Hits | None, more: Hits | None) -> Hits | None:
     return Hits(tuple(dict.fromkeys(found.items + more.items)))
 
 
-def _unwrapped(item: dict[str, Any]) -> dict[str, Any]:
-    for key in _WRAPPERS:
-        if type(inner := item.get(key)) is dict:
+def _unwrapped(item: dict[str, Any], wrappers: list[str]) -> dict[str, Any] | None:
+    for key in wrappers:
+        if type(inner := item[key]) is dict:
             return inner if "lc" in item else item | {key: None} | inner
-    return item
+    return None
 
 
-def _labels(fields: dict[str, Any], prefix: str, text: str | None) -> list[tuple[str, str]]:
+def _read(item: dict[str, Any], shape: _Shape, expected: bool) -> Hit | None:
+    if not expected and role_of(item):
+        return None
+    metadata = decode(item[shape.metadata]) if shape.metadata else None
+    if type(metadata) is not dict:
+        metadata = {}
+    text = _text(item, shape)
+    if text is None:
+        text = _text(metadata, shape)
+    name = None
+    for key in shape.ids:
+        name = name or as_name(item[key])
+    labels = _labels(item, shape.telling, "", text) + _labels(metadata, metadata, "metadata.", text)
+    if text is None and not ((name or labels) if expected else (name and shape.is_scored)):
+        return None
+    return Hit(name, text, tuple(labels))
+
+
+def _text(fields: dict[str, Any], shape: _Shape) -> str | None:
+    for key in shape.text_keys if fields else ():
+        if key in fields and type(text := fields[key]) is str:
+            return text
+    return None
+
+
+def _labels(
+    fields: dict[str, Any], keys: Iterable[str], prefix: str, text: str | None
+) -> list[tuple[str, str]]:
     labels = []
-    for key, value in fields.items():
-        if type(value) is int:
-            value = str(value)
-        if (
-            type(value) is str
-            and 0 < len(value) < LONGEST_LABEL
-            and value is not text
-            and key not in _NOT_LABELS
-            and (prefix or key not in ("id", "id_", "metadata", "score"))
-        ):
-            labels.append((f"{prefix}{key}", value))
+    for key in keys:
+        value = fields[key]
+        if value is not text and key not in _NOT_LABELS and (prefix or key not in ("id", "id_")):
+            if type(value) is int:
+                labels.append((prefix + key, str(value)))
+            elif type(value) is str and 0 < len(value) < LONGEST_LABEL:
+                labels.append((prefix + key, value))
     return labels
 
 

@@ -34,9 +34,7 @@ def read_messages(value: Any, role: str, depth: int = 0) -> list[Message]:
     if depth > MAX_DEPTH:
         return []
     if type(value) is list:
-        if value and all(type(item) is dict and _is_part(item) for item in value):
-            return _from_parts(value, role, depth)
-        return [message for item in value for message in read_messages(item, role, depth + 1)]
+        return _from_list(value, role, depth)
     if type(value) is not dict:
         return []
     if speaker := role_of(value):
@@ -55,9 +53,12 @@ def read_reply(value: Any) -> Message | None:
     """What a model said. Of several choices, the first is the one that programs use."""
     if type(value) is dict and type(value.get("choices")) is list:
         value = value["choices"][:1]
-    said = [message for message in read_messages(value, "assistant") if message.role == "assistant"]
-    if len(said) < 2:
-        return said[0] if said else None
+    messages = read_messages(value, "assistant")
+    if len(messages) == 1 and messages[0].role == "assistant":
+        return messages[0]
+    said = [message for message in messages if message.role == "assistant"]
+    if not said:
+        return None
     text = next((message.text for message in said if message.text), "")
     return Message("assistant", text, tuple(r for message in said for r in message.requests))
 
@@ -91,6 +92,8 @@ def read_request(fields: Any) -> Request | None:
 
 def result_text(value: Any, depth: int = 0) -> str:
     """A tool's result, less the wrappers that carry it to the model."""
+    if type(value) is str:
+        return value
     if type(value) is dict and value.keys() == {"result"}:
         value = value["result"]
     if type(value) is list and value and depth < MAX_DEPTH:
@@ -109,6 +112,26 @@ def _instructions(request: dict[str, Any], depth: int) -> list[Message]:
     config = request.get("config")
     system = first(config | request if type(config) is dict else request, _SYSTEM_KEYS)
     return [Message("system", m.text) for m in read_messages(system, "system", depth + 1)]
+
+
+def _from_list(items: list[Any], role: str, depth: int) -> list[Message]:
+    if items and type(items[0]) is dict and _is_part(items[0]) and not any(map(_has_role, items)):
+        return _from_parts(items, role, depth)
+    messages = []
+    for item in items:
+        if (
+            type(item) is dict
+            and type(parts := item.get("parts")) is list
+            and (speaker := role_of(item))
+        ):
+            messages += _from_parts(parts, speaker, depth)  # the usual case, by the short way
+        else:
+            messages += read_messages(item, role, depth + 1)
+    return messages
+
+
+def _has_role(item: Any) -> bool:
+    return type(item) is dict and "role" in item
 
 
 def _is_part(fields: dict[str, Any]) -> bool:
@@ -146,6 +169,13 @@ def _from_message(fields: dict[str, Any], role: str, depth: int) -> list[Message
 
 
 def _from_parts(parts: list[Any], role: str, depth: int) -> list[Message]:
+    if (
+        len(parts) == 1
+        and type(part := parts[0]) is dict
+        and part.get("type") == "text"
+        and type(text := part.get("content")) is str
+    ):
+        return [Message(role, text)]
     messages: list[Message] = []
     texts: list[str] = []
     requests: list[Request] = []
@@ -156,7 +186,11 @@ def _from_parts(parts: list[Any], role: str, depth: int) -> list[Message]:
         kind = str(part.get("type"))
         if kind == "text" and type(text := part.get("content")) is str:
             texts.append(text)
-        elif call := (part if kind in _REQUEST_TYPES else first(part, _REQUEST_KEYS)):
+        elif call := (
+            part
+            if kind in _REQUEST_TYPES
+            else kind not in _RESULT_TYPES and first(part, _REQUEST_KEYS)
+        ):
             requests += filter(None, [read_request(call)])
         elif result := _result_in(part):
             if texts or requests:  # One message can hold a whole exchange with tools.

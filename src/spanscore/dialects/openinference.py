@@ -68,12 +68,10 @@ def read(draft: Draft) -> None:
 
 
 def _documents(draft: Draft, prefix: str) -> Hits | None:
-    items = indexed(draft.attributes, prefix)
+    items = indexed(draft.attributes, prefix, "document.")
     if not items:
         return Hits((), _DROPPED) if draft.overflowed else None
-    size = len("document.")
-    fields = [{key[size:]: value for key, value in item.items()} for item in items.values()]
-    hits = tuple(filter(None, [draft.finder.hit(item, True) for item in fields]))
+    hits = tuple(filter(None, [draft.finder.hit(item, True) for item in items.values()]))
     return Hits(hits, _DROPPED if draft.overflowed or has_gaps(items) else None)
 
 

@@ -21,7 +21,7 @@ class Kind(Enum):
 MODEL, RETRIEVAL, RERANK, TOOL, EMBEDDING, CHECK, OTHER, NOTE = Kind
 
 
-class Hit(Struct, frozen=True, gc=False):
+class Hit(Struct, frozen=True, gc=False, cache_hash=True):
     """A retrieved passage. Which of its labels names the corpus document is settled per run."""
 
     id: str | None

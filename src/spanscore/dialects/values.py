@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -31,7 +32,7 @@ def decode(value: Any) -> Any:
 
 
 def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
 def as_name(value: Any) -> str | None:
@@ -59,16 +60,27 @@ def first(fields: Mapping[str, Any], keys: Iterable[str]) -> Any:
     return None
 
 
-def indexed(attributes: Mapping[str, Any], prefix: str) -> dict[int, dict[str, Any]]:
-    """The items of a list that was flattened into keys such as `prefix0.role`, by rising index."""
-    items: dict[int, dict[str, Any]] = {}
-    size = len(prefix)
-    for key in attributes:
+def indexed(
+    attributes: Mapping[str, Any], prefix: str, group: str = ""
+) -> dict[int, dict[str, Any]]:
+    """A list that was flattened into keys such as `{prefix}0.{group}role`, by rising index."""
+    return {
+        index: {field: attributes[key] for field, key in fields}
+        for index, fields in _layout(tuple(attributes), prefix, group)
+    }
+
+
+@lru_cache(maxsize=1024)  # Like spans have the same keys.
+def _layout(
+    keys: tuple[str, ...], prefix: str, group: str
+) -> list[tuple[int, list[tuple[str, str]]]]:
+    items: dict[int, list[tuple[str, str]]] = {}
+    for key in keys:
         if key.startswith(prefix):
-            index, _, field = key[size:].partition(".")
+            index, _, field = key.removeprefix(prefix).partition(".")
             if index.isdecimal() and len(index) < 10:
-                items.setdefault(int(index), {})[field] = attributes[key]
-    return dict(sorted(items.items())) if len(items) > 1 else items
+                items.setdefault(int(index), []).append((field.removeprefix(group), key))
+    return sorted(items.items())
 
 
 def has_gaps(items: Mapping[int, Any]) -> bool:
@@ -89,7 +101,7 @@ def _decode_leniently(text: str) -> Any:
         return text
     try:  # Python writes NaN and lone surrogates, which JSON forbids.
         value = json.loads(text, parse_constant=lambda _: None)
-        return json.loads(without_surrogates(as_text(value)))
+        return json.loads(without_surrogates(json.dumps(value, ensure_ascii=False)))
     except json.JSONDecodeError as fault:
         ends_early = fault.msg.startswith("Unterminated") or fault.pos >= len(text) - 6
         return Broken(text) if ends_early else text
