@@ -31,8 +31,7 @@ def answer_all(
 
 def reply_to(question: Question[Any], material: Material, cuts: Cuts) -> Inquiry[Any]:
     """A reply of the question's type, or Failed."""
-    parts = (material.sentences, material.passages, material.references, [material.answer or ""])
-    if any(is_foreign(" ".join(part), material.query or "") for part in parts if part):
+    if _is_foreign(material):
         return _FOREIGN
     inquiry = _reply(question, material, cuts)
     try:
@@ -44,6 +43,14 @@ def reply_to(question: Question[Any], material: Material, cuts: Cuts) -> Inquiry
             pairs = inquiry.send(readings)
     except StopIteration as end:
         return end.value
+
+
+def _is_foreign(material: Material) -> bool:
+    query, references = material.query or "", material.references or ()
+    texts = (" ".join(material.sentences or ()), " ".join(material.passages or ()), material.answer)
+    if any(is_foreign(text, query) for text in texts if text):
+        return True
+    return bool(references) and all(is_foreign(reference, query) for reference in references)
 
 
 def _reply(question: Question[Any], material: Material, cuts: Cuts) -> Inquiry[Any]:

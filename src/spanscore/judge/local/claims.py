@@ -3,7 +3,7 @@
 import re
 
 from spanscore.declining import clauses, is_referral, only_declines, plain, says_nothing
-from spanscore.judge.local.words import stems
+from spanscore.judge.local.words import figures, stems
 from spanscore.sentences import without_citations
 
 _SOURCE = (
@@ -18,10 +18,11 @@ _REPORTS = (
 _ATTRIBUTION = re.compile(
     "|".join(
         (
-            rf"\b(?:based on|according to|as per|(?:as|this is) \w+ed in) (?:{_SOURCE} in )?"
-            rf"{_SOURCE}(?:,|(?=[.:;)]|$| the ))",
+            rf"\b(?:based on|according to|as per|(?:as|this is) \w+ed in) ?(?:{_SOURCE} in )?"
+            rf"(?:{_SOURCE}(?= the )|(?:{_SOURCE})? ?(?:,|(?=[.:;)]|$)))",
             rf"^{_SOURCE} (?:also |further |\w+ly )?{_REPORTS}"
             r"(?: that| information (?:about|on))? ",
+            r"^passage \d{1,2} (?:\w+ly |also )?\w+s(?: that)? ",
             rf"\((?:(?:see|from|ref|refer to|source):? )?{_SOURCE}\)",
             r"\b(?:in|from) passages? \d{1,2}\b|^(?:passage|step|option|answer) ?\d{0,2}:",
         )
@@ -31,21 +32,24 @@ _ATTRIBUTION = re.compile(
 _CONNECTIVE = re.compile(
     r"(?:^[\s,]*|, )(?:therefore|however|additionally|also|overall|finally|so|thus|alternatively"
     r"|furthermore|moreover|in (?:summary|conclusion|addition|contrast|short)|to summari[sz]e"
-    r"|on the other hand|for (?:example|instance)|sure|note)[,:!]",
+    r"|on the other hand|for (?:example|instance)|sure|note)[,:!]|^(?:yes|no)(?:[,!]|\.?$)",
     re.IGNORECASE,
 )
 # "It" is the passage here, as the object shows: "it does not provide cover" is a claim.
 _SILENCE = re.compile(
-    r"(?:(?:it|they) )?(?:do(?:es)?(?: not|n't) (?:explain|(?:provide|offer|give|contain) "
-    r"(?:\w+ ){0,2}(?:information|instructions|details))|is unable to answer)\b[^,;\d]*"
+    rf"(?:(?:it|they|{_SOURCE}) )?(?:is unable to answer|do(?:es)?(?: not|n't) (?:explain|say"
+    r"|(?:provide|offer|give|contain) (?:\w+ ){0,2}(?:information|instructions|details)))\b"
+    r"(?:(?!, (?:and|so|because) )[^;\d])*"
 )
-FRAMING = stems(
-    "passage context document source text information answer question provide given based "
-    "following step way reason method example several few main brief mention summary guide "
-    "however therefore additionally sure according include involve various specific typically "
-    "difference use make need first enough"
+# Talk about the answer names one of the first words, and otherwise uses only the second.
+_TALK = stems("passage context answer question following step way reason hope luck thank")
+_FRAMING = _TALK | stems(
+    "document source text information provide given based method example several few main brief "
+    "mention summary guide according include involve various specific typically difference use "
+    "make need first enough sure"
 )
-_PLEASANTRIES = stems("hope help good luck great thank please let know feel free ask I me glad")
+_COURTESIES = stems("help good great please let know feel free ask I me glad")
+_LEAD_IN_WORDS = 2
 
 
 def claim_of(sentence: str, query: str) -> str | None:
@@ -60,8 +64,14 @@ def claim_of(sentence: str, query: str) -> str | None:
         text = ", ".join(stated)
     text = _ATTRIBUTION.sub("", text)
     text = re.sub(r" (?=[.,;:](?:\s|$))", "", " ".join(_CONNECTIVE.sub(" ", text).split()))
-    words = stems(text) - FRAMING
-    # A lead-in repeats the question, and leaves the claims to what follows it.
-    own = words - stems(query)
-    leads_in = text.endswith(":") and len(own) <= 2 and not any(w[0].isdigit() for w in own)
-    return None if leads_in or words <= _PLEASANTRIES else text
+    return None if _only_frames(text, query) else text
+
+
+def _only_frames(text: str, query: str) -> bool:
+    words = stems(text)
+    own = words - _FRAMING - stems(query)
+    if text.endswith("?"):
+        return not figures(own)
+    if text.endswith(":"):  # a lead-in repeats the question, and leaves the claims to what follows
+        return len(own) <= _LEAD_IN_WORDS and not figures(own)
+    return not words or (words <= _FRAMING | _COURTESIES and not words.isdisjoint(_TALK))

@@ -8,7 +8,7 @@ from spanscore.judge.local.claims import claim_of
 from spanscore.judge.local.inquiry import Inquiry, Pair, together
 from spanscore.judge.local.method import Cuts
 from spanscore.judge.local.search import Context, pieces
-from spanscore.judge.local.words import NEGATIONS, stems, wording
+from spanscore.judge.local.words import NEGATIONS, figures, stems, wording
 from spanscore.judge.questions import Material
 from spanscore.judge.replies import Correctness
 from spanscore.sentences import split_sentences, without_citations
@@ -79,22 +79,23 @@ def _grade_part(said: Context, fact: str, query: str, cuts: Cuts) -> Inquiry[Cor
         Pair(f"{asked}? {widest}", f"{asked}? {fact}"),
         Pair(f"{asked}? {fact}", f"{asked}? {closest}"),
     ]
-    key = stems(fact) - stems(query) or stems(fact)
-    figures = {stem for stem in key if stem[0].isdigit()}
-    others = {stem for stem in said.stems - stems(query) - stems(fact) if stem[0].isdigit()}
+    key = stems(fact) - stems(query)  # repeating the question earns nothing
     given = len(key & said.stems) / len(key) if key else 0.0
-    swaps_a_figure = bool(figures - said.stems and others)
-    if gives.entailed >= cuts.same_answer and not swaps_a_figure:
-        return Correctness(
-            reason=f"It entails the reference ({gives.entailed:.2f}).", grade="complete"
-        )
-    if swaps_a_figure or gives.contradicted >= cuts.likely:
+    if lacking := figures(key - said.stems):
+        # The model is no judge of figures, unless the answer spells them in some other way.
+        if figures(key) != lacking:
+            return Correctness(reason=f"It lacks {', '.join(sorted(lacking))}.", grade="partly")
+        if figures(said.stems - stems(query) - stems(fact)):
+            return Correctness(reason=_CONTRADICTS, grade="wrong")
+    if gives.entailed >= cuts.same_answer:
+        return Correctness(reason="It entails the reference.", grade="complete")
+    if gives.contradicted >= cuts.likely:
         return Correctness(reason=_CONTRADICTS, grade="wrong")
-    has_a_figure = not figures or bool(figures & said.stems)
-    if has_a_figure and (given > 0.5 or (given and follows.entailed >= cuts.same_answer)):
-        return Correctness(reason="It gives most of the reference.", grade="omission")
-    if given and (figures & said.stems or follows.entailed >= cuts.same_answer):
-        return Correctness(reason="It gives a part of the reference.", grade="partly")
+    is_vaguer = given > 0 and follows.entailed >= cuts.same_answer
+    if not lacking and (figures(key) or given > 0.5 or is_vaguer):
+        return Correctness(reason="It gives the main part of the reference.", grade="omission")
+    if is_vaguer:
+        return Correctness(reason="It is true to the reference, but has no figure.", grade="partly")
     return Correctness(reason=_LACKS, grade="wrong")
 
 

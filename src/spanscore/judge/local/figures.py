@@ -29,12 +29,7 @@ def misplaced_figure(claim: str, sentences: Iterable[str]) -> MixUp | None:
 
 
 def _figures(text: str) -> Iterator[tuple[str, set[str]]]:
-    words: list[str] = []
-    figures = []
-    for stem in stem_sequence(text):
-        if stem[0].isdigit():
-            figures.append((stem, len(words)))
-        else:
-            words.append(stem)
-    for figure, place in figures:
-        yield figure, set(words[max(place - _REACH, 0) : place + _REACH])
+    words = stem_sequence(text)
+    for place, word in enumerate(words):
+        if word[0].isdigit():
+            yield word, set(words[max(place - _REACH, 0) : place + _REACH + 1]) - {word}

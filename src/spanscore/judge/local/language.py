@@ -1,10 +1,12 @@
 """Whether a text is English, which is all that the model was trained on."""
 
+import re
 from functools import cache
 from typing import Any
 
 from py3langid.langid import MODEL_FILE, LanguageIdentifier  # type: ignore[import-untyped]
 
+_WORD = re.compile(r"[^\x00-@\[-`{-\x7f]+")
 _UNLIKELY = 0.003
 _WORDS_THAT_TELL = 6
 
@@ -16,7 +18,9 @@ def is_foreign(text: str, query: str) -> bool:
 
 
 def _chance_of_english(text: str) -> float:
-    return float(dict(_identifier().rank(text))["en"])
+    # Figures, punctuation and repeats would make a table or a log look like some other language.
+    words = " ".join(dict.fromkeys(_WORD.findall(text)))
+    return float(dict(_identifier().rank(words))["en"]) if words else 1.0
 
 
 @cache

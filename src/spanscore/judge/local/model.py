@@ -31,7 +31,7 @@ class EntailmentModel:
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(
                 folder, local_files_only=True, trust_remote_code=False
             )
-            self._model, loading = transformers.AutoModelForSequenceClassification.from_pretrained(
+            self.network, loading = transformers.AutoModelForSequenceClassification.from_pretrained(
                 folder,
                 dtype=precision or _fastest_precision(),
                 local_files_only=True,
@@ -42,7 +42,7 @@ class EntailmentModel:
         except Exception as error:  # each file format has a parser with errors of its own
             cause = str(error).partition("\n")[0]
             raise InputError(f"cannot be loaded as a model ({cause}).", folder) from error
-        labels = {name.lower(): int(n) for n, name in self._model.config.id2label.items()}
+        labels = {name.lower(): int(n) for n, name in self.network.config.id2label.items()}
         # Weights that the file lacks would be drawn at random.
         if loading["missing_keys"] or not {"entailment", "contradiction"} <= labels.keys():
             raise InputError(
@@ -76,7 +76,7 @@ class EntailmentModel:
             return_tensors="pt",
         )
         with torch.inference_mode():
-            probabilities = self._model(**inputs).logits.float().softmax(dim=-1)
+            probabilities = self.network(**inputs).logits.float().softmax(dim=-1)
         return [Reading(*row) for row in probabilities[:, self._columns].tolist()]
 
 

@@ -3,12 +3,12 @@
 import re
 from typing import Literal
 
-from spanscore.judge.local.claims import FRAMING, claim_of
+from spanscore.judge.local.claims import claim_of
 from spanscore.judge.local.figures import misplaced_figure
 from spanscore.judge.local.inquiry import Inquiry, Pair, together
 from spanscore.judge.local.method import Cuts
 from spanscore.judge.local.search import Context, Evidence, pieces
-from spanscore.judge.local.words import NEGATIONS, content, stems
+from spanscore.judge.local.words import NEGATIONS, content, figures, stems
 from spanscore.judge.questions import Material
 from spanscore.judge.replies import Finding
 
@@ -21,37 +21,42 @@ def findings(material: Material, cuts: Cuts) -> Inquiry[dict[int, Finding]]:
     passages = dict(enumerate(material.passages or (), 1))
     sentences = material.sentences or ()
     cites = material.cites or ((),) * len(sentences)
+    query = material.query or ""
     whole = Context(passages.items())
     cited = {ranks: Context((n, passages[n]) for n in ranks) for ranks in set(cites) if ranks}
 
     def of_sentence(sentence: str, ranks: tuple[int, ...]) -> Inquiry[Finding]:
-        claim = claim_of(sentence, material.query or "")
+        claim = claim_of(sentence, query)
         if claim is None:
             return Finding(claim=False, reason="No claim.", verdict="supported", passages=())
         if 0 < len(ranks) < len(passages):
-            finding = yield from _check_whole(claim, cited[ranks], cuts)
+            finding = yield from _check_whole(claim, query, cited[ranks], cuts)
             if finding.verdict == "supported":
                 return finding
-        return (yield from _check_whole(claim, whole, cuts))
+        return (yield from _check_whole(claim, query, whole, cuts))
 
     found = yield from together(map(of_sentence, sentences, cites))
     return dict(enumerate(found, 1))
 
 
-def _check_whole(claim: str, context: Context, cuts: Cuts) -> Inquiry[Finding]:
+def _check_whole(claim: str, query: str, context: Context, cuts: Cuts) -> Inquiry[Finding]:
     """A claim too long to be read at once is supported if each of its parts is."""
-    parts = yield from together(_check(piece, context, cuts) for piece in pieces(claim))
+    parts = yield from together(_check(piece, query, context, cuts) for piece in pieces(claim))
     passages = tuple(sorted({passage for part in parts for passage in part.passages}))
     faulty = (part for part in parts if part.verdict != "supported")
     return next(faulty, _supported(parts[0].reason, passages))
 
 
-def _check(claim: str, context: Context, cuts: Cuts) -> Inquiry[Finding]:
+def _check(claim: str, query: str, context: Context, cuts: Cuts) -> Inquiry[Finding]:
     if passage := context.quoting(claim):
         return _supported("Quoted.", (passage,))
     selections = context.evidence(claim)
     if not selections:
         return _refused("unsupported", "The context is empty.")
+    # The model lets many a figure pass. "1" may stand for a "one" or an "a".
+    written = {figure for figure in figures(stems(claim)) if figure in claim.replace(",", "")}
+    if absent := written - context.stems - stems(query) - {"1"}:
+        return _refused("unsupported", f"The context lacks {', '.join(sorted(absent))}.")
     widest = selections[-1]
     # Shown both sentences, the model accepts a figure that was taken from the wrong one.
     mix_up = misplaced_figure(claim, widest.sentences)
@@ -67,17 +72,18 @@ def _check(claim: str, context: Context, cuts: Cuts) -> Inquiry[Finding]:
         )
     if contradicted >= cuts.likely:
         return _refused("contradicted", f"Contradicted ({contradicted:.2f}).")
-    return _by_overlap(claim, widest, cuts)
+    return _by_overlap(claim, query, widest, cuts)
 
 
-def _by_overlap(claim: str, evidence: Evidence, cuts: Cuts) -> Finding:
-    """The model misses many paraphrases. They bring few new words, and no figure, name or "not"."""
-    words = {stem: word for stem, word in content(claim).items() if stem not in FRAMING}
+def _by_overlap(claim: str, query: str, evidence: Evidence, cuts: Cuts) -> Finding:
+    """The model misses many paraphrases. Those bring few new words, and no decisive one."""
+    words = content(claim)
     known = stems(evidence.text)
     new = {stem: word for stem, word in words.items() if stem not in known}
     decisive = NEGATIONS | stems(" ".join(_CAPITALISED.findall(claim)))
-    is_decisive = any(stem in decisive or stem[0].isdigit() for stem in new)
-    if len(new) <= cuts.new_words * len(words) and not is_decisive:
+    if counted := figures(words):  # a figure must also be about what was asked
+        decisive |= counted | stems(query)
+    if len(new) <= cuts.new_words * len(words) and decisive.isdisjoint(new):
         reason = f"Reworded: {len(words) - len(new)} of its {len(words)} words are there."
         return _supported(reason, evidence.passages)
     shown = ", ".join(list(new.values())[:_WORDS_SHOWN])

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 
 import Stemmer  # type: ignore[import-not-found]
@@ -12,12 +13,19 @@ _TOKEN = re.compile(r"\d+(?:\.\d+)*|[^\W\d_]+")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 _ENDINGS = re.compile(r"(?<=\d)(?:st|nd|rd|th|\.0+)\b(?!\.\d)|'(?:s|d|m|ll|re|ve)\b")
 _NOT = re.compile(r"\b(?:can't|cannot|won't)\b|n't\b")
+_SMALL = (
+    "two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
+    "seventeen eighteen nineteen"
+)
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_ORDINALS = "third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
+# "One", "first" and "second" are too often no number.
 _NUMBERS = {
-    name: str(value)
-    for value, name in enumerate(
-        re.findall(r"\w+", "two three four five six seven eight nine ten eleven twelve"), 2
-    )
+    name: str(first + place * step)
+    for names, first, step in ((_SMALL, 2, 1), (_TENS, 20, 10), (_ORDINALS, 3, 1))
+    for place, name in enumerate(names.split())
 }
+_COMPOUND = re.compile(rf"\b({_TENS.replace(' ', '|')})-(one|{_SMALL.replace(' ', '|')})\b")
 NEGATIONS = frozenset({"no", "not", "never", "none", "neither", "nor"})
 _GRAMMAR = frozenset(
     re.findall(
@@ -41,6 +49,7 @@ def tokens(text: str) -> list[str]:
         letters = unicodedata.normalize("NFKD", text)
         text = "".join(letter for letter in letters if not unicodedata.combining(letter))
     text = _NOT.sub(" not", _ENDINGS.sub("", _THOUSANDS.sub("", text)))
+    text = _COMPOUND.sub(lambda m: str(int(_NUMBERS[m[1]]) + int(_NUMBERS.get(m[2], 1))), text)
     return [_NUMBERS.get(token, token) for token in _TOKEN.findall(text)]
 
 
@@ -60,6 +69,10 @@ def stem_sequence(text: str) -> list[str]:
 
 def stems(text: str) -> frozenset[str]:
     return frozenset(stem_sequence(text))
+
+
+def figures(words: Iterable[str]) -> set[str]:
+    return {word for word in words if word[0].isdigit()}
 
 
 @lru_cache(maxsize=100_000)
