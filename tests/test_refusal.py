@@ -58,6 +58,7 @@ def test_nearby_facts_do_not_make_an_answer(answer):
         "The policy does not cover a premium tier.",
         "The premium tier is not available in Spain.",
         "No, there is no fee.",
+        "I can't recommend the premium tier.",
         "No information is shared with third parties.",
         "You cannot buy it online. Please contact support.",
     ],

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from spanscore.cases.case import Document
 from spanscore.sentences import CITATION
@@ -11,15 +12,20 @@ _LABEL = re.compile(r"^(?:\^|#|(?:source|passage|document|doc|context|chunk|ref|
 _RANKS = re.compile(r"(\d{1,4})(?: ?- ?(\d{1,4}))?(?:†.*)?")
 _SEPARATOR = re.compile(r" ?(?:[,;、]| and ) ?")
 
+_normalised = lru_cache(maxsize=4096)(normalise)  # the same ids and marks come up in every case
+
 
 def cited_passages(sentence: str, documents: Sequence[Document]) -> tuple[int, ...]:
     """The ranks, counted from 1, of the documents that a sentence cites by rank or by id."""
     marks = CITATION.findall(sentence)
     if not marks:
         return ()
-    ids = [normalise(document.id or "") for document in documents]
+    ids = [_normalised(document.id or "") for document in documents]
     cited: set[int] = set()
-    for mark in map(normalise, marks):
+    for mark in map(_normalised, marks):
+        if mark.isdecimal() and mark not in ids:
+            cited.update([int(mark)] if 1 <= int(mark) <= len(ids) else [])
+            continue
         for name in [mark] if mark in ids else filter(None, _SEPARATOR.split(mark)):
             # "doc-3" is an id where a document has it, and otherwise the third passage.
             bare = name if name in ids else _LABEL.sub("", name)

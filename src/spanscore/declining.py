@@ -25,7 +25,7 @@ _DECLINES = re.compile(
             rf"(?:i|we) do{_NOT} (?:have|see|find) (?:\w+ ){{0,4}}{_KNOWLEDGE}",
             rf"i do{_NOT} have|(?:i|we) (?:have|found|see) no (?:\w+ ){{0,2}}{_KNOWLEDGE}",
             r"i(?: can't| cannot| can not| could not| couldn't| did not find| didn't find)"
-            r"(?! (?:stress|emphasi[sz]e|recommend .* enough))",
+            r"(?! (?:even )?(?:stress|emphasi[sz]e|imagine|believe|wait|agree|recommend))",
             r"i(?:'m| am| was)(?: unable| not able|n't able) to|i must decline",
             r"(?:we (?:can't|cannot|couldn't|could not|are unable to)|^unable to|^cannot"
             r"|(?:not |im)possible to) (?:answer|find|determine|say|tell)",
@@ -46,6 +46,11 @@ _DECLINES = re.compile(
             r"^(?:unknown|unanswerable|n/a|no answer(?: found| available)?|not found)(?=\W*$)",
         )
     )
+)
+# Each wording above has one of these, and most answers have none, which is quicker to see.
+_NEGATIVE = re.compile(
+    r"n(?:'t|/a|o\b|ot\b|one\b|othing|either)|un(?:able|sure|known|answerable)"
+    r"|silent|insufficient|impossible|outside|beyond|decline"
 )
 # "If no beneficiary is named" and "items that are not specified" are about the world.
 _CONDITION = re.compile(
@@ -82,9 +87,9 @@ def plain(text: str) -> str:
 
 def declines(text: str, phrases: tuple[str, ...] = ()) -> bool:
     """Whether plain text says somewhere that an answer is not to be had."""
-    if any(contains(text, phrase) for phrase in _normalised(phrases)):
+    if phrases and any(contains(text, phrase) for phrase in _normalised(phrases)):
         return True
-    return any(
+    return bool(_NEGATIVE.search(text)) and any(
         not _CONDITION.search(text[max(found.start() - 80, 0) : found.start()].rpartition(". ")[2])
         for found in _DECLINES.finditer(text)
     )

@@ -18,6 +18,7 @@ _CLOSING_CITATIONS = re.compile(rf"(?<=[.!?。！？]) *(?:{CITATION.pattern} *)
 _ITEM = re.compile(r"(?:[-*+•–]|\(?(?:\d{1,2}|[a-z])[.)]|#{1,6}|>)\s+|\d{1,2}、|[•・]")
 _FENCE = re.compile(r"^[ \t]*(```.*?^[ \t]*```)", re.DOTALL | re.MULTILINE)
 _WORD = re.compile(r"[^\W_]")
+_MAY_END = re.compile(r"[.!?](?!(?: ?\[\d+\])*$)")  # anywhere but at the end of the line
 _WRAP_WIDTH = 60
 
 
@@ -67,6 +68,8 @@ def _continues(before: str, line: str) -> bool:
 
 
 def _split(line: str) -> list[str]:
+    if line.isascii() and not _MAY_END.search(line):
+        return [line]
     # Blanked, a citation after a full stop counts as space, which stays with the sentence before.
     blanked = _CITATIONS.sub(lambda marks: " " * len(marks[0]), line)
     bounds = sentencex.get_sentence_boundaries("en", blanked)
