@@ -47,6 +47,8 @@ ANSWERS = {
     "opens_with_no": ("No. Dogs are not allowed on the upper deck.", 1),
     "asks_back": ("A single ticket costs 4 EUR. Would you like to book one?", 1),
     "figure_in_a_question": ("Did you know that a single ticket costs 99 EUR?", 0),
+    "invented_advice": ("You can check your balance in the ferry app.", 0),
+    "other_sign": ("The hold is kept at -5 °C.", 0, {"contexts": ["The hold is kept at 5 °C."]}),
     "no_context": ("A single ticket costs 4 EUR.", 0, {"contexts": []}),
     "long_context": ("You pay 11 EUR for a day pass.", 1, {"contexts": [f"{FILLER} {FARES}"]}),
     "long_sentence": (
@@ -76,6 +78,9 @@ GRADES = {
         "Bergen or Oslo? It is in Oslo.",
         0,
     ),
+    "other_letter": ("What do carrots hold?", "Vitamin A", "Vitamin C", 0),
+    "other_currency": ("How much is a locker?", "€2", "$2", 0),
+    "stray_no": ("Are dogs allowed?", "No", "Dogs are allowed, at no charge.", 0),
     "one_of_two": (*BOTH, "A ticket costs 4 EUR.", 0.5),
     "opposite": (*DOGS, "Yes, dogs must stay below.", 0),
     "bare_no": (*DOGS, "No.", 0.75),

@@ -2,7 +2,7 @@
 
 import re
 
-from spanscore.declining import clauses, is_referral, only_declines, plain, says_nothing
+from spanscore.declining import clauses, only_declines, plain, says_nothing
 from spanscore.judge.local.words import figures, stems
 from spanscore.sentences import without_citations
 
@@ -54,7 +54,7 @@ _LEAD_IN_WORDS = 2
 
 def claim_of(sentence: str, query: str) -> str | None:
     """The statement to look for in the context. None if the sentence makes no claim."""
-    if says_nothing(sentence) or is_referral(plain(sentence)):
+    if says_nothing(sentence):
         return None
     text = " ".join(re.sub(r"\*\*|`", "", without_citations(sentence)).split())
     text = _CONNECTIVE.sub(" ", text).strip()

@@ -15,6 +15,9 @@ from spanscore.sentences import split_sentences, without_citations
 
 Grade = Literal["complete", "omission", "partly", "refusal", "wrong"]
 _BEST_FIRST: tuple[Grade, ...] = get_args(Grade)
+_QUERY_WORDS = 30  # the end of a long question is enough to give a short answer its sense
+_CONTRADICTS = "It contradicts the reference."
+_LACKS = "It does not give what the reference says."
 _YES_OR_NO = re.compile(r"(yes|no)\s*(?:[,.;:!-]|$)")
 
 
@@ -62,10 +65,6 @@ def _grade(
     return max(found, key=lambda part: _BEST_FIRST.index(part.grade), default=nothing)
 
 
-_CONTRADICTS = "It contradicts the reference."
-_LACKS = "It does not give what the reference says."
-
-
 def _grade_part(said: Context, fact: str, query: str, cuts: Cuts) -> Inquiry[Correctness]:
     if _is_quoted(fact, said, query):
         return Correctness(reason="It has the reference's words.", grade="complete")
@@ -74,13 +73,13 @@ def _grade_part(said: Context, fact: str, query: str, cuts: Cuts) -> Inquiry[Cor
         return Correctness(reason=_LACKS, grade="wrong")
     closest, widest = selections[0].text, selections[-1].text
     # With the question in front, a bare name or figure reads as a statement.
-    asked = pieces(query)[-1].rstrip("? ")[-300:]
+    asked = " ".join(query.split()[-_QUERY_WORDS:]).rstrip("? ")
     gives, follows = yield [
         Pair(f"{asked}? {widest}", f"{asked}? {fact}"),
         Pair(f"{asked}? {fact}", f"{asked}? {closest}"),
     ]
-    key = stems(fact) - stems(query)  # repeating the question earns nothing
-    given = len(key & said.stems) / len(key) if key else 0.0
+    key = stems(fact) - NEGATIONS - stems(query)  # repeating the question earns nothing
+    given = len(key & said.stems)
     if lacking := figures(key - said.stems):
         # The model is no judge of figures, unless the answer spells them in some other way.
         if figures(key) != lacking:
@@ -89,10 +88,11 @@ def _grade_part(said: Context, fact: str, query: str, cuts: Cuts) -> Inquiry[Cor
             return Correctness(reason=_CONTRADICTS, grade="wrong")
     if gives.entailed >= cuts.same_answer:
         return Correctness(reason="It entails the reference.", grade="complete")
-    if gives.contradicted >= cuts.likely:
+    if gives.contradicted >= cuts.contradicted:
         return Correctness(reason=_CONTRADICTS, grade="wrong")
     is_vaguer = given > 0 and follows.entailed >= cuts.same_answer
-    if not lacking and (figures(key) or given > 0.5 or is_vaguer):
+    has_figure_and_unit = figures(key) and given >= 2
+    if not lacking and (has_figure_and_unit or 2 * given > len(key) or is_vaguer):
         return Correctness(reason="It gives the main part of the reference.", grade="omission")
     if is_vaguer:
         return Correctness(reason="It is true to the reference, but has no figure.", grade="partly")
@@ -102,7 +102,7 @@ def _grade_part(said: Context, fact: str, query: str, cuts: Cuts) -> Inquiry[Cor
 def _is_quoted(reference: str, said: Context, query: str) -> bool:
     """Whether the answer has the reference's words, neither negated nor as the question's echo."""
     words = f" {wording(reference)} "
-    if stems(reference) <= stems(query):
+    if stems(reference) <= stems(query) | NEGATIONS:
         return said.quoting(reference) is not None
     allowed = stems(reference)
     return any(

@@ -15,7 +15,8 @@ VERSION = 1
 class Cuts(Struct, frozen=True):
     """Chosen on the tuning part of the labelled sets: `python -m bench.local_judge tune`."""
 
-    likely: float = 0.5  # the probability from which a claim is entailed, or contradicted
+    entailed: float = 0.2  # the probability from which a claim is supported
+    contradicted: float = 0.5  # and from which no overlap saves it
     new_words: float = 0.15  # the share of a paraphrase's words that its evidence may lack
     same_answer: float = 0.9  # the probability from which one answer entails another
 

@@ -25,8 +25,8 @@ TOO_LONG = Reading(math.nan, math.nan)
 
 class EntailmentModel:
     def __init__(self, folder: Path, precision: torch.dtype | None = None):
-        transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-        transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
         try:
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(
                 folder, local_files_only=True, trust_remote_code=False

@@ -63,14 +63,14 @@ def _check(claim: str, query: str, context: Context, cuts: Cuts) -> Inquiry[Find
     contradicted = 0.0
     for evidence in selections[:1] if mix_up else selections:
         [reading] = yield [Pair(evidence.text, claim)]
-        if reading.entailed >= cuts.likely:
+        if reading.entailed >= cuts.entailed:
             return _supported(f"Entailed ({reading.entailed:.2f}).", evidence.passages)
         contradicted = max(contradicted, reading.contradicted)
     if mix_up:
         return _refused(
             "contradicted", f"The context has {mix_up.theirs} where this has {mix_up.ours}."
         )
-    if contradicted >= cuts.likely:
+    if contradicted >= cuts.contradicted:
         return _refused("contradicted", f"Contradicted ({contradicted:.2f}).")
     return _by_overlap(claim, query, widest, cuts)
 

@@ -5,13 +5,18 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
-import Stemmer  # type: ignore[import-not-found]
+import Stemmer
 
 from spanscore.text import normalise
 
 _TOKEN = re.compile(r"\d+(?:\.\d+)*|[^\W\d_]+")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 _ENDINGS = re.compile(r"(?<=\d)(?:st|nd|rd|th|\.0+)\b(?!\.\d)|'(?:s|d|m|ll|re|ve)\b")
+_OPENING_ARTICLE = re.compile(r"^an? ")
+_SYMBOL = re.compile(r"[€$£%]|[<>](?= ?\d)|(?<![\w-])-(?=\d)")
+_SYMBOL_NAMES = dict(
+    zip("€$£%<>-", ("eur", "dollar", "pound", "percent", "less", "greater", "minus"), strict=True)
+)
 _NOT = re.compile(r"\b(?:can't|cannot|won't)\b|n't\b")
 _SMALL = (
     "two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
@@ -49,13 +54,15 @@ def tokens(text: str) -> list[str]:
         letters = unicodedata.normalize("NFKD", text)
         text = "".join(letter for letter in letters if not unicodedata.combining(letter))
     text = _NOT.sub(" not", _ENDINGS.sub("", _THOUSANDS.sub("", text)))
+    text = _SYMBOL.sub(lambda m: f" {_SYMBOL_NAMES[m[0]]} ", text)
     text = _COMPOUND.sub(lambda m: str(int(_NUMBERS[m[1]]) + int(_NUMBERS.get(m[2], 1))), text)
     return [_NUMBERS.get(token, token) for token in _TOKEN.findall(text)]
 
 
 def wording(text: str) -> str:
     """One spelling for texts that have the same words in the same order, articles aside."""
-    return " ".join(token for token in tokens(text) if token not in ("a", "an", "the"))
+    words = " ".join(token for token in tokens(text) if token != "the")
+    return _OPENING_ARTICLE.sub("", words)  # elsewhere "a" may be a name, as in "vitamin A"
 
 
 def content(text: str) -> dict[str, str]:
