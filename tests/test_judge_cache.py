@@ -175,9 +175,11 @@ def test_a_full_disk_stops_the_spending_and_loses_no_reply(serve):
 
 
 def test_a_cache_that_cannot_be_written_is_found_before_any_call(serve, score):
-    Path("folder").symlink_to("run.jsonl/absent")
-    server = serve(extra='cache = "folder/cache.jsonl"')
-    assert (score(ROWS, METRIC).code, server.requests) == (2, [])
+    Path(".judge-cache.jsonl.lock").mkdir()
+    server = serve()
+    finished = score(ROWS, METRIC)
+    assert (finished.code, server.requests) == (3, [])
+    assert "judge-cache.jsonl: cannot be written" in finished.text
 
 
 def test_errors_are_never_stored(serve, score):

@@ -56,7 +56,7 @@ def test_replies_that_can_be_read(serve, score, text):
         (completion(RIGHT[:20], finish_reason="length"), "max_tokens under [judge]", 2),
         (completion(None, refusal="No."), "content filter", 1),
         (error(400, "Filtered.", code="content_filter"), "content filter", 1),
-        (error(400, "Over the maximum context length."), "too long", 1),
+        (error(400, "Over the context length: shorten response_format."), "too long", 1),
         (Response(b"<html>Log in</html>"), "other than a chat completion", 1),
         (Response({"error": {"message": "busy"}}), "other than a chat completion", 1),
         (error(500, "Oops."), "HTTP 500", 3),
@@ -171,7 +171,7 @@ def test_a_server_that_always_fails_is_given_up(serve, score):
     server = serve(lambda _: error(502, "Bad gateway"), "concurrency = 1")
     finished = score(MANY, METRIC)
     assert (finished.code, len(server.requests)) == (3, 24)
-    assert "out of reach" in finished.text
+    assert "cannot be made: the judge answered HTTP 502" in finished.text
 
 
 def test_concurrency_is_bounded_and_backs_off(serve, score):

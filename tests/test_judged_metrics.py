@@ -114,6 +114,8 @@ def test_helpful_extra_sentences_cost_nothing(serve, score):
         ("There are three reasons.", finding("unsupported", ()), 1),
         ("Voici pourquoi.", finding("unsupported", (), claim=False), 1),
         ("It was 900 EUR before.", finding("unsupported", (), claim=False), 0.5),
+        ("Let me explain the terms.", finding("unsupported", (), claim=False), 1),
+        ("Floods are covered too.", finding("unsupported", (), claim=False), 0.5),
         ("Nobody pays it.", finding("contradicted", (), claim=False), 0.5),
     ],
 )

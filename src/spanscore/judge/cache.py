@@ -14,6 +14,7 @@ import msgspec
 
 from spanscore.errors import InputError
 from spanscore.files import write_file
+from spanscore.judge.backend import OutOfReachError
 
 log = logging.getLogger(__name__)
 
@@ -44,13 +45,14 @@ class Cache:
     def __init__(self, path: Path):
         self.path = path
         self.unsaved: list[Entry] = []  # paid for, but the disk would not take them
+        self._has_grown = False
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
         return self._read()
 
     def add(self, entry: Entry) -> None:
-        self.entries[entry.key] = entry
+        self._has_grown = True
         try:
             self._append(_encode(entry) + b"\n")
         except InputError:
@@ -58,10 +60,17 @@ class Cache:
 
     def check_writable(self) -> None:
         """Finds out before anything is paid for."""
-        self._append(b"")
+        try:
+            with self._locked():
+                if self.path.exists():
+                    self.path.open("ab").close()
+        except InputError as error:
+            raise OutOfReachError(str(error)) from error
 
     def tidy(self, without: Collection[Entry] = ()) -> None:
         """Sorts the file, with whatever other runs have added."""
+        if not self._has_grown:
+            return
         stale = set(map(_encode, without))
         try:
             with self._locked():
@@ -71,7 +80,7 @@ class Cache:
             if self.unsaved:
                 raise InputError(f"{error} {self._rescue()}") from error
             log.warning("%s Its replies are kept, but not sorted.", error)
-        self.unsaved.clear()
+        self.unsaved, self._has_grown = [], False
 
     def prune(self, used: Collection[str]) -> int:
         """Drops every other entry, and says how many."""
@@ -116,12 +125,10 @@ class Cache:
     def _write(self) -> None:
         lines = (_encode(self.entries[key]) + b"\n" for key in sorted(self.entries))
         write_file(self.path, b"".join(lines))
-        if not self.entries and self.path.is_file():
-            self.path.unlink()
 
     def _append(self, line: bytes) -> None:
         with self._locked(), self.path.open("a+b") as file:
-            if line and file.seek(0, os.SEEK_END):
+            if file.seek(0, os.SEEK_END):
                 file.seek(-1, os.SEEK_END)
                 if file.read(1) != b"\n":  # a write was cut off
                     line = b"\n" + line

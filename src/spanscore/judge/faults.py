@@ -64,6 +64,8 @@ class Complaint:
             names.insert(0, "json_schema")
         if body["messages"][0]["role"] == "system":
             names.append("system messages")
+        if _TOO_LONG.search(self.words):  # such a message lists all that took up room
+            names = [name for name in names if name.endswith("_tokens")]
         for text in (self.parameter.lower(), self.words):
             for name in names:
                 if re.search(_WORDS.get(name, rf"\b{re.escape(name)}\b"), text):

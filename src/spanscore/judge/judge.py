@@ -159,9 +159,9 @@ class Judge:
 
     def _report_missing(self, missing: int, needed: int, cause: OutOfReachError) -> None:
         self._missing += missing
-        cure = f"To fill {self._settings.cache.name}, run this again with the judge in reach"
+        cure = f"To fill {self._settings.cache.name}, run this again where the judge is in reach"
         log.warning(
-            "%s of %s judge calls are missing from the cache, and the judge is out of reach: %s."
+            "%s of %s judge calls are missing from the cache, and cannot be made: %s."
             " %s, and commit that file.",
             *(f"{missing:,}", f"{needed:,}", str(cause).rstrip("."), cure),
         )

@@ -50,10 +50,10 @@ def _of_answers(*asks: Question[Any]) -> Callable[[Measure], Measure]:
 def faithfulness(case: Case, refusal_phrases: Phrases = ()) -> Judged:
     """Share of the answer's factual sentences that the context supports.
 
-    A sentence that only frames, greets or declines is no claim. One with a figure in it, or that
-    the context contradicts, is a claim whatever the judge calls it. With an empty context every
-    claim is unsupported. An answer without claims, such as a plain refusal, is skipped, and so is
-    a crash.
+    A sentence that only frames, greets or declines is no claim. One that holds a figure, that the
+    context contradicts, or that is a plain English statement is a claim whatever the judge calls
+    it. With an empty context every claim is unsupported. An answer without claims, such as a plain
+    refusal, is skipped, and so is a crash.
     """
     if obstacle := _nothing_to_check(case, refusal_phrases):
         return obstacle
