@@ -1,6 +1,7 @@
 """Traces to attempts: the largest sets of spans that each answer one question once."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from spanscore.cases.naming import Names
 from spanscore.cases.outline import MOST_AT_ONCE
@@ -43,7 +44,7 @@ class _Finder:
             return [Piece(topic, [node], node.step.case_id if self._names.by_id else None)]
         return self.gather([node], node.children)
 
-    def gather(self, whole: list[Node], parts: list[Node]) -> list[Piece]:
+    def gather(self, whole: list[Node], parts: Sequence[Node]) -> list[Piece]:
         """One piece for `whole` if its `parts` are all about one attempt, else theirs."""
         if whole is parts and len(parts) == 1:
             return self.resolve(parts[0])

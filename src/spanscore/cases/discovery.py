@@ -1,6 +1,7 @@
 """The questions of a run that has no gold set."""
 
 import re
+from collections.abc import Sequence
 
 from spanscore.cases.case import GoldRow
 from spanscore.cases.gold import question_id
@@ -44,7 +45,7 @@ def discover_questions(traces: list[Trace]) -> list[GoldRow]:
     return list(rows.values())
 
 
-def _openers(siblings: list[Node]) -> list[Piece]:
+def _openers(siblings: Sequence[Node]) -> list[Piece]:
     """The first tree that is asked something, and those beside it that do the same job."""
     found: list[Piece] = []
     for node in siblings:
@@ -62,7 +63,7 @@ def _embedded(trace: Trace) -> list[Piece]:
     """When a model call fails unrecorded, the text that was embedded is all that is left."""
     embedded = [step for step in trace.steps if step.kind is EMBEDDING and step.asked]
     has_call = any(step.call for step in trace.steps)
-    return [Piece(None, [Node(embedded[0], [])])] if embedded and has_call else []
+    return [Piece(None, [Node(embedded[0])])] if embedded and has_call else []
 
 
 def _is_asked(piece: Piece) -> bool:

@@ -1,7 +1,6 @@
 """An attempt's lists of passages taken together: what they add to each other, and what is lost."""
 
-from spanscore.cases.outcome import UnknownError
-from spanscore.cases.outline import Listing, ToolRun, encloses
+from spanscore.cases.outline import Listing, ToolRun, UnknownError, encloses
 from spanscore.dialects.cures import RECORD_THE_LIST
 from spanscore.dialects.step import RETRIEVAL, Hit
 
@@ -15,7 +14,7 @@ class Pool:
         self._by_id: dict[str, list[Hit]] = {}
         self._by_text: dict[str, list[Hit]] = {}
         lists = [listing.hits.items for listing in listings]
-        self._agree = not limits and all(items == lists[0] for items in lists)
+        self._agree = not limits and (not lists or lists.count(lists[0]) == len(lists))
         for hit in () if self._agree else dict.fromkeys(hit for items in lists for hit in items):
             if hit.id:
                 self._by_id.setdefault(hit.id, []).append(hit)

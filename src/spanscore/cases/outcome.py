@@ -3,7 +3,7 @@
 import re
 
 from spanscore.cases.case import Usage
-from spanscore.cases.outline import Call, Outline
+from spanscore.cases.outline import Call, Outline, UnknownError
 from spanscore.cases.pieces import Piece, turn_text
 from spanscore.dialects.cures import CAPTURE, RAISE_LENGTH_LIMIT
 from spanscore.dialects.step import CHECK, OTHER, RETRIEVAL, Step
@@ -23,10 +23,6 @@ _CHECKING = re.compile(
     r"grounded|score|rate |verif|assess|check|classif|follow-up questions|title for)",
     re.IGNORECASE,
 )
-
-
-class UnknownError(Exception):
-    """A value that the trace does not give: why, and the cure."""
 
 
 def find_generator(outline: Outline) -> Call | None:

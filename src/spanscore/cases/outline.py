@@ -14,6 +14,10 @@ _time, _start = attrgetter("time"), attrgetter("step.start")
 UNRECORDED = Hits((), "a retrieval span does not list its documents. " + CAPTURE)
 
 
+class UnknownError(Exception):
+    """A value that the trace does not give: why, and the cure."""
+
+
 class Call(Struct, gc=False):
     step: Step
     content: ModelCall

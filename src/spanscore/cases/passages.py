@@ -7,8 +7,7 @@ from msgspec import Struct
 
 from spanscore.cases.evidence import locate
 from spanscore.cases.listings import Pool, check_whole, final_list, listings_of
-from spanscore.cases.outcome import UnknownError
-from spanscore.cases.outline import Call, Listing, Outline, ToolRun
+from spanscore.cases.outline import Call, Listing, Outline, ToolRun, UnknownError
 from spanscore.cases.pieces import this_turn, turn_text
 from spanscore.cases.tools import has_failed
 from spanscore.dialects.cures import CAPTURE, RAISE_LENGTH_LIMIT, RECORD_THE_LIST

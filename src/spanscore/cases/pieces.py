@@ -46,6 +46,10 @@ class Piece:
             return self.lead.conversation
         return next((step.conversation for step in self.outline.steps if step.conversation), None)
 
+    def forget_outline(self) -> None:
+        """A large run has no room for the outlines of all its attempts."""
+        self._outline = None
+
     def copy(self, topic: Topic) -> "Piece":
         return Piece(topic, list(self.tops), self.case_id)
 

@@ -1,5 +1,6 @@
 """Which of the files and folders that the user named are one run, and which are several."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import cached_property
@@ -11,6 +12,7 @@ from spanscore.dialects.step import NOTE, Step
 from spanscore.errors import InputError
 
 Join = Callable[[str, list[Trace]], Joined]
+_UNFIT_FOR_A_NAME = re.compile(r"[^\w.+-]+")
 _SUFFIXES = {".gz", ".jsonl", ".ndjson", ".json", ".pb", ".binpb", ".bin", ".txt", ".log", ".otlp"}
 
 
@@ -42,7 +44,12 @@ class Splitter:
         """The runs in some paths, each given with its trace files."""
         sources = [source for path, files in named.items() for source in self._entry(path, files)]
         if len(named) > 1:
-            sources = self._across_paths(sources)
+            are_files = all(files == [path] for path, files in named.items())
+            sources = (
+                [self._united(sources)]
+                if self._merge and are_files
+                else self._across_paths(sources)
+            )
         return [run for source in sources for run in self._by_version(source, len(sources) > 1)]
 
     def _entry(self, path: Path, files: list[Path]) -> list[Source]:
@@ -180,5 +187,6 @@ def _versions(traces: list[Trace]) -> dict[str, list[Trace]]:
     versions = defaultdict(list)
     for trace in sorted(traces, key=lambda trace: trace.roots[0].step.start):
         release = trace.roots[0].step.release
-        versions[release[1] if release and release[0] in changed else "unversioned"].append(trace)
+        version = release[1] if release and release[0] in changed else "unversioned"
+        versions[_UNFIT_FOR_A_NAME.sub("-", version)[:80]].append(trace)
     return versions

@@ -6,8 +6,8 @@ from typing import Any
 from msgspec import structs
 
 from spanscore.cases.case import ToolCall
-from spanscore.cases.outcome import ANSWER_TOOLS, UnknownError
-from spanscore.cases.outline import Call, Outline, ToolRun
+from spanscore.cases.outcome import ANSWER_TOOLS
+from spanscore.cases.outline import Call, Outline, ToolRun, UnknownError
 from spanscore.dialects.cures import CAPTURE
 from spanscore.dialects.hits import HitFinder
 from spanscore.dialects.step import Request, ToolUse

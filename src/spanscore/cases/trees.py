@@ -1,7 +1,8 @@
 """Steps to trees, whatever their order, with log records added to their spans."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
 
 from msgspec import Struct, structs
 
@@ -10,11 +11,12 @@ from spanscore.dialects.step import NOTE, Step
 from spanscore.errors import InputError
 
 MAX_DEPTH = 200
+_order = attrgetter("start", "end", "span_id")
 
 
 class Node(Struct, gc=False, eq=False):
     step: Step
-    children: list["Node"]  # in order of start
+    children: Sequence["Node"] = ()  # in order of start
 
 
 class Trace(Struct, gc=False):
@@ -45,17 +47,17 @@ def walk(nodes: Iterable[Node]) -> list[Node]:
     return found
 
 
-def _order(step: Step) -> tuple[int, int, str]:
-    return step.start, step.end, step.span_id
-
-
 def _trace(by_id: dict[str, Step]) -> Trace:
     steps = sorted(by_id.values(), key=_order)
-    nodes = {step.span_id: Node(step, []) for step in steps}
+    nodes: dict[str | None, Node] = {step.span_id: Node(step) for step in steps}
     roots: list[Node] = []
     for node in nodes.values():
-        parent = nodes.get(node.step.parent_id or "") if node.step.parent_id else None
-        (parent.children if parent else roots).append(node)
+        if (parent := nodes.get(node.step.parent_id)) is None:
+            roots.append(node)
+        elif isinstance(parent.children, list):
+            parent.children.append(node)
+        else:
+            parent.children = [node]
     if len(steps) > MAX_DEPTH:
         _check_depth(roots)
     if len(walk(roots)) < len(steps):

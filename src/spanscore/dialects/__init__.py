@@ -24,7 +24,7 @@ from spanscore.dialects import (
 )
 from spanscore.dialects.draft import Draft
 from spanscore.dialects.hits import HitFinder
-from spanscore.dialects.step import Message, Step
+from spanscore.dialects.step import Hits, Message, Step
 from spanscore.dialects.values import as_name, first
 from spanscore.traces import Event, Span
 
@@ -52,6 +52,7 @@ class StepReader:
         self._names = names if names != AttributeNames() else None
         self._finder = HitFinder(names)
         self._known: dict[Any, Any] = {}
+        self._outputs: dict[str, str | None] = {}
         self._resource: dict[str, Any] = {}
         self._release: tuple[str, str] | None = None
 
@@ -89,13 +90,20 @@ class StepReader:
             conversation = as_name(first(attributes, _CONVERSATION_KEYS))
             step.conversation = share(conversation, conversation)
         step.asked = share(step.asked, step.asked)
-        step.answer = share(step.answer, step.answer)
+        if step.answer:
+            step.answer = self._unless_context(step.answer, step.taken)
         if step.call:
             step.call.prompt = tuple([self._shared(message) for message in step.call.prompt])
             step.call.model = share(step.call.model, step.call.model)
         elif step.tool:
             step.tool.result = share(step.tool.result, step.tool.result)
         return step
+
+    def _unless_context(self, output: str, taken: Hits | None) -> str | None:
+        """Passages joined for a prompt are no answer, and the longest text that a trace repeats."""
+        if taken and len(taken.items) > 1 and all(h.text and h.text in output for h in taken.items):
+            self._outputs[output] = None
+        return self._outputs.setdefault(output, output)
 
     def _shared(self, message: Message) -> Message:
         """Every call of an agent replays the messages of the one before."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -181,7 +182,13 @@ def _read(item: dict[str, Any], shape: _Shape, expected: bool) -> Hit | None:
     labels = _labels(item, shape.telling, "", text) + _labels(metadata, metadata, "metadata.", text)
     if text is None and not ((name or labels) if expected else (name and shape.is_scored)):
         return None
-    return Hit(name, text, tuple(labels))
+    return Hit(name, text, _shared(tuple(labels)))
+
+
+@lru_cache(maxsize=4096)
+def _shared(labels: tuple[tuple[str, str], ...]) -> tuple[tuple[str, str], ...]:
+    """The chunks of a document have the same labels, so one copy serves them all."""
+    return labels
 
 
 def _text(fields: dict[str, Any], shape: _Shape) -> str | None:

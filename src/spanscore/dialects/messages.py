@@ -194,7 +194,7 @@ def _from_parts(parts: list[Any], role: str, depth: int) -> list[Message]:
             requests += filter(None, [read_request(call)])
         elif result := _result_in(part):
             if texts or requests:  # One message can hold a whole exchange with tools.
-                messages.append(Message(role, "\n".join(texts), tuple(requests)))
+                messages.append(_said(role, texts, requests))
                 texts, requests = [], []
             content = first(result, ("response", "result", "output", "content"))
             call_id = as_name(first(result, _CALL_ID_KEYS))
@@ -203,8 +203,12 @@ def _from_parts(parts: list[Any], role: str, depth: int) -> list[Message]:
             text = first(part, ("text", "content", "refusal"))
             texts += [text] if type(text) is str else []
     if texts or requests:
-        messages.append(Message(role, "\n".join(texts), tuple(requests)))
+        messages.append(_said(role, texts, requests))
     return messages
+
+
+def _said(role: str, texts: list[str], requests: list[Request]) -> Message:
+    return Message("assistant" if requests else role, "\n".join(texts), tuple(requests))
 
 
 def _result_in(part: Any) -> dict[str, Any] | None:

@@ -3,7 +3,6 @@
 from collections import Counter
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.text import Text
 
 from spanscore.cases.case import Case, Document
@@ -39,8 +38,22 @@ def _show_overview(console: Console, inspection: Inspection) -> None:
     rows, matched = ({case.gold.id for case in cases} for cases in (inspection.cases, found))
     repeats = f", in {len(found)} attempts" if len(found) > len(matched) else ""
     console.print(f"Cases: {len(matched)} of {len(rows)} matched{repeats}")
-    if not found:
-        return
+    if found:
+        _show_cases(console, found)
+        _show_unknown(console, found)
+    if unmatched := inspection.unmatched(MOST_UNMATCHED):
+        console.print(f"\nNot matched ({len(rows) - len(matched)})", style="bold")
+        for case, nearest in unmatched:
+            _indented(console, f"{excerpt(case.gold.id, 30)}: {excerpt(case.gold.query, 200)}")
+            _indented(console, _why_unmatched(case, nearest), 4)
+
+
+def _why_unmatched(case: Case, nearest: str | None) -> str:
+    hint = f"nearest traced: {excerpt(nearest, 200)}" if nearest else "no other question is traced"
+    return case.unknown.get("found", hint)
+
+
+def _show_cases(console: Console, found: list[Case]) -> None:
     console.print()
     grid = table("case", "answer", "documents", "tools", "tokens", left=2)
     for case in found[:MOST_ROWS]:
@@ -50,15 +63,6 @@ def _show_overview(console: Console, inspection: Inspection) -> None:
     console.print(grid)
     if len(found) > MOST_ROWS:
         console.print(f"and {len(found) - MOST_ROWS} more: see --json or --case.")
-    _show_unknown(console, found)
-    if unmatched := inspection.unmatched(MOST_UNMATCHED):
-        console.print(f"\nNot matched ({len(rows) - len(matched)})", style="bold")
-        for case, nearest in unmatched:
-            _indented(console, f"{excerpt(case.gold.id, 30)}: {excerpt(case.gold.query, 200)}")
-            hint = (
-                f"nearest traced: {excerpt(nearest, 200)}" if nearest else "nothing else is asked"
-            )
-            _indented(console, case.unknown.get("found", hint), 4)
 
 
 def _show_spans_read(console: Console, joined: Joined, conventions: Counter[str]) -> None:
@@ -99,9 +103,8 @@ def _show_in_detail(console: Console, inspection: Inspection) -> None:
         _indented(console, case.gold.query)
         if not case.found:
             [(_, nearest)] = inspection.unmatched(1)
-            console.print(f"Not matched: {case.unknown.get('found', 'nothing answers it.')}")
-            if nearest:
-                _indented(console, f"nearest traced: {nearest}")
+            console.print("Not matched", style="bold")
+            _indented(console, _why_unmatched(case, nearest))
             continue
         if inspection.joined:
             _show_tree(console, inspection.joined.attempts[case.gold.id][repeat])
@@ -171,4 +174,5 @@ def _show_document(console: Console, mark: str, document: Document, case: Case) 
 
 
 def _indented(console: Console, text: str, indent: int = 2) -> None:
-    console.print(Padding(Text(safe(text)), (0, 0, 0, indent), expand=False))
+    for line in Text(safe(text)).wrap(console, max(20, console.width - indent)):
+        console.print(f"{' ' * indent}{line.plain}".rstrip())

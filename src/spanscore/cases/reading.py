@@ -1,0 +1,93 @@
+"""One attempt to one case, with a reason beside each value that its spans do not give."""
+
+from collections import defaultdict
+
+from spanscore.cases.case import Case, GoldRow
+from spanscore.cases.outcome import find_answer, find_failure, find_generator, find_usage
+from spanscore.cases.outline import UnknownError
+from spanscore.cases.passages import NO_RETRIEVAL, PassageFinder, Passages
+from spanscore.cases.pieces import Piece
+from spanscore.cases.tools import tool_calls, tool_runs
+from spanscore.cases.trees import Trace
+from spanscore.dialects.hits import HitFinder
+from spanscore.dialects.step import OTHER
+
+_UNTRACED = "no model call could be tied to this question: its trace may be incomplete."
+
+
+class CaseReader:
+    """Some things about a case show only in the rest of its run, which is read first."""
+
+    def __init__(
+        self, traces: list[Trace], attempts: list[Piece], unclaimed: list[Piece], hits: HitFinder
+    ):
+        steps = [
+            step
+            for trace in traces
+            for step in trace.steps
+            if step.cut_at or step.call or step.tool
+        ]
+        self._limits = {step.cut_at for step in steps if step.cut_at}
+        uses_tools = any(
+            s.tool or (s.call and s.call.reply and s.call.reply.requests) for s in steps
+        )
+        self._tools = {a: tool_runs(a.outline, hits) for a in attempts} if uses_tools else {}
+        every_tool = (tool for runs in self._tools.values() for tool, _ in runs)
+        self._finder = PassageFinder(every_tool, self._limits)
+        self._models_traced = any(attempt.calls for attempt in attempts)
+        self._stray_calls = any(p.calls and (p.lead.call or not p.asked) for p in unclaimed)
+
+    def read(self, row: GoldRow, attempt: Piece) -> tuple[Case, Passages]:
+        """The case, but for its documents: their ids depend on the whole run."""
+        outline, runs = attempt.outline, self._tools.pop(attempt, [])
+        generator = find_generator(outline)
+        case = Case(row, trace_id=attempt.lead.trace_id, span_id=attempt.lead.span_id)
+        case.error_message = find_failure(attempt, generator)
+        case.error = case.error_message is not None
+        end = attempt.end
+        if generator:
+            case.model = generator.content.model
+            end = max(end, generator.step.end)  # A stream outlives the span that opened it.
+        if 0 < attempt.start <= end:
+            case.latency = (end - attempt.start) / 1e9
+        try:
+            case.usage = find_usage(outline)
+        except UnknownError as unknown:
+            case.unknown["usage"] = str(unknown)
+        try:
+            case.tool_calls = tool_calls(outline, runs)
+        except UnknownError as unknown:
+            case.unknown["tool_calls"] = str(unknown)
+        try:
+            case.answer = None if case.error else find_answer(attempt, generator, self._limits)
+        except UnknownError as unknown:
+            case.unknown["answer"] = str(unknown)
+        if scores := [score for step in outline.steps if step.scores for score in step.scores]:
+            case.recorded_scores = _means(scores)
+        passages = self._finder.find(outline, [tool for tool, _ in runs], generator, row.query)
+        if not generator and not case.error and case.answer is None and self._is_cut_off(attempt):
+            _leave_open(case, passages)
+        elif self._models_traced:
+            case.model_calls = len(outline.calls)
+        if case.error and passages.why_not == NO_RETRIEVAL and not (generator or runs):
+            passages.why_not = None  # It crashed before it could retrieve anything.
+        attempt.forget_outline()
+        return case, passages
+
+    def _is_cut_off(self, attempt: Piece) -> bool:
+        """Whether an attempt without a generator may have had one that was not joined to it."""
+        is_a_fragment = len(attempt.tops) > 1 or attempt.lead.kind is not OTHER
+        return self._stray_calls or (self._models_traced and is_a_fragment)
+
+
+def _leave_open(case: Case, passages: Passages) -> None:
+    case.error = case.usage = case.latency = case.tool_calls = None
+    case.unknown |= dict.fromkeys(("error", "usage", "tool_calls", "latency"), _UNTRACED)
+    passages.documents, passages.why_not = None, _UNTRACED
+
+
+def _means(scores: list[tuple[str, float]]) -> dict[str, float]:
+    by_name = defaultdict(list)
+    for name, score in scores:
+        by_name[name].append(score)
+    return {name: sum(values) / len(values) for name, values in sorted(by_name.items())}
