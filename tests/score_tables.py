@@ -58,5 +58,5 @@ def gate(cli, baseline, candidate, config="", *flags):
 def save(name, run):
     if isinstance(run, dict):
         return write_table(f"{name}.csv", run)
-    Path(f"{name}.json").write_bytes(encode_results([run]))
+    Path(f"{name}.json").write_bytes(b"".join(encode_results([run])))
     return f"{name}.json"

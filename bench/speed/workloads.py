@@ -1,4 +1,4 @@
-"""Large inputs, made by copying small real runs with new ids, questions and passages."""
+"""Large inputs, made by copying small real runs with new ids, questions, answers and passages."""
 
 import json
 import random
@@ -16,7 +16,7 @@ RAG, AGENT = "openinference-langchain-rag", "otelgenai-openai-agent"
 CORPUS_VARIANTS = 2_000
 
 # Marks of a fixed width, so that they can be replaced inside protobuf too.
-QUESTION_MARK, PASSAGE_MARK, ID_MARK = "Ref 000000: ", "P0000 ", "c0ffee"
+CASE_MARK, PASSAGE_MARK, ID_MARK = "Ref 000000: ", "P0000 ", "c0ffee"
 
 
 def write_traces(folder: Path, run: str, cases: int) -> None:
@@ -26,8 +26,10 @@ def write_traces(folder: Path, run: str, cases: int) -> None:
     expected = json.loads((RUNS / run / "expected.json").read_text(encoding="utf-8"))
     for start in {text[:16] for case in expected for text in case["contexts"] or ()}:
         template = template.replace(start, PASSAGE_MARK + start)
-    for row in rows:
-        template = template.replace(row["query"][:16], QUESTION_MARK + row["query"][:16])
+    for start in {
+        text[:16] for case in expected for text in (case["query"], case["answer"]) if text
+    }:
+        template = template.replace(start, CASE_MARK + start)
     template = re.sub(r'(Id": ?")[0-9a-f]{6}(?=[0-9a-f]{10})', rf"\g<1>{ID_MARK}", template)
     text, binary = template.encode(), b"".join(map(as_frame, template.splitlines()))
 
@@ -112,7 +114,7 @@ def _with_base64_ids(fields: dict) -> dict:
 
 
 def _copied(template: bytes, copy: int) -> bytes:
-    renamed = template.replace(QUESTION_MARK.encode(), b"Ref %06d: " % copy)
+    renamed = template.replace(CASE_MARK.encode(), b"Ref %06d: " % copy)
     return renamed.replace(PASSAGE_MARK.encode(), b"P%04d " % (copy % CORPUS_VARIANTS))
 
 

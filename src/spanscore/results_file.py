@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from spanscore.outcomes import Scored, Verdict
 from spanscore.results import FORMAT, CaseResult, Results
 
 _OPENING = re.compile(rb'\s*\[?\s*\{\s*"(format|run|metrics|cases|context_source)"\s*:')
+_EVIDENCE = b',\n   "evidence":{'
 _encode = msgspec.json.Encoder().encode
 
 
@@ -27,10 +28,14 @@ class _Header(Struct):
     cases: Raw
 
 
-def encode_results(runs: Sequence[Results]) -> bytes:
-    """One run as an object, or several as a list."""
-    documents = [_encode_run(results) for results in runs]
-    return (documents[0] if len(runs) == 1 else b"[" + b",\n".join(documents) + b"]") + b"\n"
+def encode_results(runs: Sequence[Results]) -> Iterator[bytes]:
+    """One run as an object, or several as a list, in pieces that never add up in memory."""
+    several = len(runs) > 1
+    for position, results in enumerate(runs):
+        if several:
+            yield b",\n" if position else b"["
+        yield from _encode_run(results)
+    yield b"]\n" if several else b"\n"
 
 
 def read_results(path: Path) -> list[Results] | None:
@@ -66,7 +71,7 @@ def _damaged(path: Path, error: Exception) -> InputError:
     return InputError(f"is a damaged results file ({error}). Score the run again.", path)
 
 
-def _encode_run(results: Results) -> bytes:
+def _encode_run(results: Results) -> Iterator[bytes]:
     passages: dict[str, str] = {}
 
     @cache
@@ -75,21 +80,27 @@ def _encode_run(results: Results) -> bytes:
         passages[key] = passage
         return key
 
-    cases = [_with_passages(case, filed) for case in results.cases]
-    # A case's scores and its evidence get a line each, so that a diff shows which one changed.
-    lines = [_encode(case).replace(b',"evidence":{', b',\n   "evidence":{', 1) for case in cases]
-    fields = {
-        name: _encode(value) for name, value in structs.asdict(results).items() if name != "cases"
-    }
-    fields["metrics"] = _object({name: _encode(s) for name, s in results.metrics.items()}, b"  ")
-    fields["cases"] = b"[\n  " + b",\n  ".join(lines) + b"]"
-    fields["passages"] = _object({key: _encode(passages[key]) for key in sorted(passages)}, b"  ")
-    return _object(fields, b" ")
+    yield b"{"
+    for name, value in structs.asdict(results).items():
+        if name != "cases":
+            yield b'\n "%b": ' % name.encode()
+            yield from _line_per_member(value) if name == "metrics" else [_encode(value)]
+            yield b","
+    yield b'\n "cases": ['
+    for position, case in enumerate(results.cases):
+        # A case's scores and its evidence get a line each, so that a diff shows which changed.
+        lines = _encode(_with_passages(case, filed)).replace(b',"evidence":{', _EVIDENCE, 1)
+        yield (b",\n  " if position else b"\n  ") + lines
+    yield b'],\n "passages": '
+    yield from _line_per_member(dict(sorted(passages.items())))
+    yield b"}"
 
 
-def _object(members: dict[str, bytes], indent: bytes) -> bytes:
-    lines = (b"\n%b%b: %b" % (indent, _encode(key), value) for key, value in members.items())
-    return b"{" + b",".join(lines) + b"}"
+def _line_per_member(members: Mapping[str, object]) -> Iterator[bytes]:
+    yield b"{"
+    for position, (key, value) in enumerate(members.items()):
+        yield b"%b\n  %b: %b" % (b"," if position else b"", _encode(key), _encode(value))
+    yield b"}"
 
 
 def _restored(stored: _Stored) -> Results:
@@ -112,7 +123,7 @@ def _with_passages(result: CaseResult, convert: Callable[[str], str | None]) -> 
         return tuple([Document(d.id, convert(d.text)) if d.text else d for d in documents])
 
     documents = converted(case.documents)
-    candidates = documents if case.candidates == case.documents else converted(case.candidates)
+    candidates = documents if case.candidates is case.documents else converted(case.candidates)
     evidence = structs.replace(case, documents=documents, candidates=candidates)
     return structs.replace(result, evidence=evidence)
 

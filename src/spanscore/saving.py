@@ -8,7 +8,7 @@ from pathlib import Path
 
 from spanscore.config import Config
 from spanscore.errors import InputError
-from spanscore.files import write_file
+from spanscore.files import replacing
 from spanscore.results import Results
 from spanscore.results_file import encode_results
 
@@ -37,7 +37,8 @@ def save_results(
         elif path.resolve() == baseline and path.exists() and not out:
             log.warning("%s is the baseline, so it was kept. To replace it: --out %s", path, path)
         else:
-            write_file(path, encode_results(content))
+            with replacing(path) as stream:
+                stream.writelines(encode_results(content))
             written.append(path)
     return written
 

@@ -40,6 +40,7 @@ def run(
     config: options.ConfigOption = None,
     metrics: options.MetricsOption = None,
     as_json: options.JsonOption = False,
+    sample: options.SampleOption = None,
     judge: options.JudgeOption = None,
     offline: options.OfflineOption = False,
 ) -> None:
@@ -66,6 +67,7 @@ def run(
             metrics=metrics,
             out=None if out else PRIVATE_FOLDER,
             as_json=as_json,
+            sample=sample,
             judge=judge,
             offline=offline,
         )

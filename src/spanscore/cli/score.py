@@ -70,7 +70,7 @@ def score(
 
         write_report(html, runs, settings)
     if as_json:
-        options.print_json(encode_results(runs))
+        options.print_json(b"".join(encode_results(runs)))
     else:
         show_scored(console(), runs, settings, by)
     if files := [str(path) for path in (*written, csv, html) if path]:
