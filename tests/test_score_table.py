@@ -7,14 +7,14 @@ from helpers import sample, write_rows
 
 from spanscore.cases.gold import question_id
 from spanscore.errors import InputError
-from spanscore.score_table import load_score_table
+from spanscore.score_table import load_score_tables
 
 
 @pytest.fixture
 def load(tmp_path):
     def read(content):
         (tmp_path / "t.csv").write_text(content, encoding="utf-8")
-        return {case.id: case for case in load_score_table(tmp_path / "t.csv")}
+        return {case.id: case for case in load_score_tables(tmp_path / "t.csv")["t"]}
 
     return read
 
@@ -25,6 +25,9 @@ def load(tmp_path):
         "id,m,ms\na,0.5,1250\nb,1,7.5\n",
         "Run of Monday\n\nID;m;ms\na;0,5;1.250\nb;1;7,5\n;;\nAverage;0,75;628,75\n",
         ',id,m,ms,note,trial\n0,a,50%,"1,250.0",fine,1\n1,b,100%,7.5,,1\n',
+        "id,m,ms\nMean,0.75,600\na,0.5,1250\nb,1,7.5\n",
+        "id,m,ms\na,0.5,1250\nb,1,7.5\ncount,2,2\nmean,0.75,600\nstd,0.3,900\n",
+        "id,metric,m,ms\na,cosine,0.5,1250\nb,cosine,1,7.5\n",
         "id,metric,score\na,m,.5\na,ms,1.25e3\nb,m,true\nb,ms,7.5\n",
         '{"id": "a", "m": 0.5, "ms": 1250}\n{"id": "b", "scores": {"m": 1, "ms": 7.5}}\n',
     ],
@@ -49,6 +52,34 @@ def test_a_metric_that_failed_throughout_is_still_reported(load):
     assert list(load("id,m,faithfulness\na,1,NaN\nb,0,\n")["a"].failed) == ["faithfulness"]
 
 
+def test_a_built_in_metric_is_kept_among_any_number_of_errors(load):
+    cases = load("id,m,faithfulness\na,1,timeout\nb,1,rate limit\nc,1,HTTP 500\nd,1,0.5\n")
+    assert [case.scores["faithfulness"] for case in cases.values()] == [None, None, None, 0.5]
+
+
+def test_built_in_metrics_are_known_under_any_heading(load):
+    case = load("id,MRR,Recall @ 3,Context Recall,My Own\na,1,1,1,1\n")["a"]
+    assert list(case.scores) == ["mrr", "recall@3", "context_recall", "My Own"]
+
+
+def test_only_rounding_may_take_a_built_in_metric_out_of_range_unremarked(cli):
+    Path("t.csv").write_text("id,answer_relevancy,mrr\na,1.0000001,1\nb,0,1.5\n", encoding="utf-8")
+    done = cli("score", "t.csv", "--json")
+    assert done.json["cases"][0]["scores"]["answer_relevancy"] == 1
+    assert "line 3: mrr is 1.5, outside 0-1" in done.text and "relevancy is" not in done.text
+
+
+@pytest.mark.parametrize("column", ["run", "version"])
+def test_named_runs_in_one_table_are_never_averaged(cli, column):
+    Path("t.csv").write_text(f"id,mrr,{column}\na,1,v1\na,0,v2\n", encoding="utf-8")
+    runs = cli("score", "t.csv", "--json").json
+    assert {run["run"]: run["metrics"]["mrr"]["mean"] for run in runs} == {"v1": 1, "v2": 0}
+
+
+def test_cases_may_be_named_like_statistics(load):
+    assert list(load("id,m\nsort,1\nmin,1\nmax,0\n")) == ["sort", "min", "max"]
+
+
 def test_repeats_are_averaged_and_groups_and_tags_are_kept(load):
     case = load("id,m,group,tags\na,1,7,x|y\nb,0,8,\na,0.5,7,x|y\na,,7,x|y\n")["a"]
     assert (case.scores, case.trials) == ({"m": 0.75}, {"m": [1, 0.5, None]})
@@ -67,7 +98,8 @@ def test_a_table_without_ids_pairs_by_question(load):
         ("id,m\na,1\n,0\n", "line 3: has no id"),
         ("name,m\na,1\n", "no column names the case"),
         ("id,note\na,fine\n", "no column of numbers"),
-        ("id,m,run\na,1,v1\na,0,v2\n", "holds several runs"),
+        (",m\n0,1\n1,0\n", r"no column names the case \(found \['m'\]"),
+        ("id,metric,score\na,m,1\na,n,2\nb,n,1\nb,m,0.5.1\n", "line 5: 'm' holds"),
     ],
 )
 def test_what_cannot_be_read_is_refused(load, content, message):

@@ -219,7 +219,8 @@ def test_no_trace_file_is_taken_for_a_table(shared):
         ("id,mrr\nq1,1\n", "scores"),
         ("id,query,answer,politeness\nq1,Q,A,0.5\n", "scores"),
         ("question,answer,contexts,faithfulness\nQ,A,C,0.5\n", "scores"),
-        ("id,label\nq1,5\n", "labels"),
+        ("id,label\nq1,5\n", "scores"),
+        ("id,label,labelled_by\nq1,5,me\n", "labels"),
         ('{"format": 1, "metrics": {}, "cases": [{"id": "q1", "scores": {}}]}', None),
         ('{"resourceSpans": []}', None),
     ],
@@ -293,3 +294,16 @@ def test_a_sample_is_never_joined_to_the_wrong_row(file, row, message):
 def test_whole_samples_stand_apart_from_an_unrelated_gold_set(file):
     [case] = load_samples(file(json.dumps(sample("q1", relevant="z"))), GOLD).cases
     assert case.gold.relevant_docs == {"z": 1}
+
+
+@pytest.mark.parametrize(
+    ("written", "facts"), [("150 EUR|3 days", ("150 EUR", "3 days")), ("Fee | 5", ("Fee | 5",))]
+)
+def test_facts_may_be_joined_in_json_too(tmp_path, written, facts):
+    (tmp_path / "g.jsonl").write_text(json.dumps({"query": "Q?", "gold_facts": written}))
+    assert load_gold(tmp_path / "g.jsonl")[0].gold_facts == facts
+
+
+def test_a_list_in_a_cell_may_hold_a_line_break(tmp_path):
+    (tmp_path / "g.csv").write_text('query,gold_facts\nQ?,"[""one\ntwo"", ""three""]"\n')
+    assert load_gold(tmp_path / "g.csv")[0].gold_facts == ("one\ntwo", "three")

@@ -1,24 +1,30 @@
 """Another tool's scores: a row for each case, and a column for each metric."""
 
 import logging
+import re
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import filterfalse, islice
+from functools import partial
+from itertools import chain, filterfalse, islice, takewhile
 from math import fsum, isfinite
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from spanscore.cases.gold import question_id, tags
 from spanscore.errors import InputError
+from spanscore.metrics import built_in
 from spanscore.results import CaseResult
 from spanscore.tables import cells
 from spanscore.tables.cells import CellError, shown
-from spanscore.tables.columns import GROUPING, KEYS, OBSERVED, RUN, SAMPLES, Cells, fields_of, plain
+from spanscore.tables.columns import GROUPING, KEYS, OBSERVED, RUN, SAMPLES, fields_of, plain
 from spanscore.tables.numbers import decimal_mark, looks_numeric, number
 from spanscore.tables.reader import Table
 from spanscore.text import fingerprint
 
 log = logging.getLogger(__name__)
+
+Columns = dict[str, list[Any]]
 
 _NAMES = (KEYS | GROUPING) | {
     "run": RUN["run"] + " model",
@@ -32,169 +38,223 @@ _NEVER_SCORES = {f: names for f, names in SAMPLES.items() if f not in _MEASURES}
 _COUNTERS = {"trial", "repeat", "epoch", "attempt", "seed", "index", "row", "#", "unnamed:0"}
 _REMARKS = ("note", "notes", "comment", "comments", "reason", "explanation")
 _TOTALS = {"mean", "average", "avg", "total", "sum", "overall", "median", "all", "grand total"}
+_BESIDE_TOTALS = {"std", "stdev", "stddev", "std dev", "sd", "stderr", "min", "max", "count", "n"}
 _DOES_NOT_APPLY = {"n/a", "skipped", "skip", "not applicable"}
-
-
-class _Row(NamedTuple):
-    line: int
-    id: str
-    fields: Cells
-    scores: Cells
-
-
-def load_score_table(path: Path) -> list[CaseResult]:
-    """The cases of a table that holds one run."""
-    runs = load_score_tables(path)
-    if len(runs) > 1:
-        message = f"holds several runs ({shown(list(runs))}). Save each as a file of its own."
-        raise InputError(message, path)
-    return runs.popitem()[1]
+_ROUNDING = 1e-6  # a cosine in single precision may come out this far above 1
+_ABSENT = object()  # a row that is about another metric, as against an empty cell
 
 
 def load_score_tables(path: Path) -> dict[str, list[CaseResult]]:
     """Each run's cases, by the run's name. Within a run, rows that share an id are trials."""
-    rows = _read(path)
-    marks = _metric_columns(rows, path)
-    several = len({(row.id, str(row.fields.get("metric"))) for row in rows}) < len(rows)
-    runs: dict[str, dict[str, list[_Row]]] = defaultdict(lambda: defaultdict(list))
-    for row in rows:
-        run = row.fields.get("run")
-        is_name = several and run and not looks_numeric(run)  # run 1, 2 and 3 are trials
-        runs[str(run) if is_name else path.stem][row.id].append(row)
-    if len(runs) == 1:
-        runs = {path.stem: runs.popitem()[1]}
-    results = {
-        name: [_case(trials, marks, path) for trials in cases.values()]
-        for name, cases in runs.items()
-    }
-    if repeated := sum(bool(case.trials) for cases in results.values() for case in cases):
+    table = _ScoreTable(path)
+    runs = {name: list(map(table.case, cases)) for name, cases in table.runs().items()}
+    if repeated := sum(bool(case.trials) for cases in runs.values() for case in cases):
         log.info(f"{path}: rows that share an id are averaged as trials ({repeated:,} ids).")
-    return results
+    return runs
 
 
-def _read(path: Path) -> list[_Row]:
-    rows: list[_Row] = []
-    shapes: dict[tuple[str, ...], dict[str, str]] = {}
-    for line, row in Table(path):
-        shape = tuple(row)
-        if shape not in shapes:
-            shapes[shape] = fields_of(shape, _NAMES)
-        fields = {field: row.pop(column) for field, column in shapes[shape].items()}
+def metric_name(heading: str) -> str:
+    """The built-in name that a heading such as "Context Recall" stands for, else the heading."""
+    name = re.sub(r"[\s-]+", "_", re.sub(r"\s*@\s*", "@", heading.casefold()))
+    return name if built_in(name) else heading
+
+
+class _ScoreTable:
+    """Held by column, since a whole column of plain numbers converts in one call."""
+
+    def __init__(self, path: Path):
+        self.path = path
+        self.lines, columns = _read(path)
+        found = fields_of(columns, _NAMES)
+        if not found.keys() & {"id", "query"}:
+            problem = f"no column names the case (found {shown(list(columns))})."
+            raise InputError(f"{problem} A table needs a column 'id' or 'query'.", path)
+        self.fields = {field: columns.pop(name) for field, name in found.items()}
+        self.ids = self._ids()
+        self.written = self._metric_columns(self._widened(columns))
+        rows = zip(*self._numbers(), strict=True)
+        self.scores = [dict(zip(self.written, row, strict=False)) for row in rows]
+        self.tags = self._field("tags", tags)
+        self.groups = self._field("group", _name), self._field("conversation", _name)
+
+    def runs(self) -> dict[str, list[list[int]]]:
+        """The rows of each case of each run. Runs 1, 2 and 3 are trials."""
+        names = [self.path.stem] * len(self.ids)
+        if "run" in self.fields:
+            scored = zip(self.ids, self._field("metric", str), strict=True)
+            if len(set(scored)) < len(self.ids):
+                names = self._field(
+                    "run", lambda run: names[0] if not run or looks_numeric(run) else str(run)
+                )
+        runs: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for at, (run, id) in enumerate(zip(names, self.ids, strict=True)):
+            runs[run][id].append(at)
+        return {
+            name if len(runs) > 1 else self.path.stem: list(cases.values())
+            for name, cases in runs.items()
+        }
+
+    def case(self, rows: list[int]) -> CaseResult:
+        first = rows[0]
+        case = CaseResult(self.ids[first], self.scores[first], tags=self.tags[first] or ())
+        case.group = self.groups[0][first] or self.groups[1][first]
+        if len(rows) > 1:
+            case.scores = {name: self._average(case, name, rows) for name in self.written}
+        elif "answer" in self.fields and isinstance(answer := self.fields["answer"][first], str):
+            case.answer_hash = fingerprint(answer)
+        if None in case.scores.values():
+            for name in self.written:
+                if case.scores[name] is None:
+                    self._explain_gap(case, name, rows)
+        return case
+
+    def _average(self, case: CaseResult, name: str, rows: list[int]) -> float | None:
+        trials = [self.scores[at][name] for at in rows if self.written[name][at] is not _ABSENT]
+        if len(trials) > 1:
+            case.trials[name] = trials
+        known = [score for score in trials if score is not None]
+        return fsum(known) / len(known) if known else None
+
+    def _explain_gap(self, case: CaseResult, name: str, rows: list[int]) -> None:
+        """A gap counts as a failure unless the table says that the metric does not apply."""
+        cell = next((c for at in rows if (c := self.written[name][at]) is not _ABSENT), None)
+        listed = str(self.fields["skipped"][rows[0]]) if "skipped" in self.fields else ""
+        if name in listed.split("|") or str(cell).casefold() in _DOES_NOT_APPLY:
+            case.skipped[name] = "the score table marks it as not applicable"
+        else:
+            case.failed[name] = f"the score table holds {shown(cell) if cell else 'no score'}"
+
+    def _ids(self) -> list[str]:
+        if "id" in self.fields:
+            ids = self._field("id", lambda cell: cells.text(cell, "id"))
+        else:
+            queries = self._field("query", lambda cell: cells.text(cell, "query"))
+            turns = zip(queries, self._field("conversation", _name), strict=True)
+            ids = [query and question_id(query, conversation) for query, conversation in turns]
+        if not all(ids):
+            line = next(line for line, id in zip(self.lines, ids, strict=True) if not id)
+            raise InputError("has no id. Fill it in, or remove the row.", self.path, line)
+        return ids
+
+    def _widened(self, columns: Columns) -> Columns:
+        """The long form, with a row for each score, gets a column for each metric."""
+        scores = fields_of(columns, {"score": "score value result"}).get("score")
+        if "metric" not in self.fields or scores is None:
+            return columns
+        rows = list(zip(self._field("metric", _name), columns[scores], strict=True))
+        return {
+            name or scores: [cell if metric == name else _ABSENT for metric, cell in rows]
+            for name in dict.fromkeys(metric for metric, _ in rows)
+        }
+
+    def _metric_columns(self, columns: Columns) -> Columns:
+        metrics = {name: column for name, column in columns.items() if _holds_scores(name, column)}
+        if not any(map(looks_numeric, chain.from_iterable(metrics.values()))):
+            advice = "A score table has 'id', then a column for each metric."
+            raise InputError(f"has no column of numbers. {advice}", self.path)
+        if others := [name for name in columns if name not in metrics]:
+            log.info(f"{self.path}: columns that hold no scores: {', '.join(others[:12])}.")
+        return {
+            name if metric_name(name) in metrics else metric_name(name): column
+            for name, column in metrics.items()
+        }
+
+    def _numbers(self) -> Iterator[list[Any]]:
+        quick = {name: _plain_numbers(column) for name, column in self.written.items()}
+        others = (cell for name in quick if not quick[name] for cell in self.written[name])
+        marks = _decimal_marks(self.written) if "," in "".join(map(str, others)) else {}
+        for name, column in self.written.items():
+            mark = marks.get(name, ".")
+            scores = None if mark == "," else quick[name]
+            scores = scores or self._each(column, partial(_score, name=name, mark=mark))
+            yield self._in_range(name, scores)
+
+    def _in_range(self, name: str, scores: list[Any]) -> list[Any]:
+        """A built-in metric's scores, less any rounding past its ends. More gets a warning."""
+        metric, known = built_in(name), list(filter(None, scores)) or [0]
+        if not metric or not metric.bounded or 0 <= min(known) <= max(known) <= 1:
+            return scores
+        for line, score in zip(self.lines, scores, strict=True):
+            if score and not -_ROUNDING <= score <= 1 + _ROUNDING:
+                log.warning(
+                    f"{self.path}, line {line}: {name} is {score:g}, outside 0-1. "
+                    "The column is read on a scale of its own."
+                )
+                return scores
+        return [score and min(max(score, 0.0), 1.0) for score in scores]
+
+    def _field(self, field: str, read: Callable[[Any], Any]) -> list[Any]:
+        if field not in self.fields:
+            return [None] * len(self.lines)
+        return self._each(self.fields[field], read)
+
+    def _each(self, column: list[Any], read: Callable[[Any], Any]) -> list[Any]:
+        values: list[Any] = []
+        try:
+            for cell in column:
+                values.append(read(cell))
+        except CellError as error:
+            raise InputError(str(error), self.path, self.lines[len(values)]) from None
+        return values
+
+
+def _read(path: Path) -> tuple[list[int], Columns]:
+    """The line of each row and the cells of each column, without rows of totals."""
+    numbered = list(Table(path))
+    lines, rows = [line for line, _ in numbered], [row for _, row in numbered]
+    for row in rows:
         if isinstance(row.get("scores"), dict):
             row |= row.pop("scores")
-        if metric := fields.get("metric"):  # the long form, with a row for each score
-            row = {str(metric): v for name, v in row.items() if plain(name) in ("score", "value")}
-        try:
-            rows.append(_Row(line, _id(fields, shape), fields, row))
-        except CellError as error:
-            raise InputError(str(error), path, line) from None
-    while len(rows) > 1 and _is_total(rows[-1]):
-        log.info(f"{path}, line {rows.pop().line}: a row of totals is passed over.")
-    for unnamed in rows:
-        if not unnamed.id:
-            raise InputError("has no id. Fill it in, or remove the row.", path, unnamed.line)
-    return rows
+    names = dict.fromkeys(chain.from_iterable(rows))
+    keys = fields_of(names, KEYS)
+    key = keys.get("id") or keys.get("query", "")
+    for end, inward in (-1, reversed), (0, iter):
+        headings = (str(row.get(key)).casefold().rstrip(":") for row in inward(rows))
+        totals = list(takewhile((_TOTALS | _BESIDE_TOTALS).__contains__, headings))
+        if _TOTALS.intersection(totals) and len(totals) < len(rows):
+            for _ in totals:
+                del rows[end]
+                log.info(f"{path}, line {lines.pop(end)}: a row of totals is passed over.")
+    by_row = [cell for row in rows for cell in map(row.get, names)]
+    return lines, {name: by_row[at :: len(names)] for at, name in enumerate(names)}
 
 
-def _id(fields: Cells, columns: tuple[str, ...]) -> str:
-    if "id" in fields:
-        return cells.text(fields["id"], "id") or ""
-    if "query" not in fields:
-        raise CellError(
-            f"no column names the case (found {shown(list(columns))}). "
-            "A table needs a column 'id' or 'query'."
-        )
-    query = cells.text(fields["query"], "query")
-    conversation = cells.text(fields.get("conversation"), "conversation")
-    return question_id(query, conversation) if query else ""
+def _name(cell: Any) -> str | None:
+    return None if cells.is_blank(cell) else cells.text(cell, "a name")
 
 
-def _is_total(row: _Row) -> bool:
-    return str(row.fields.get("id", row.fields.get("query"))).casefold().rstrip(":") in _TOTALS
-
-
-def _metric_columns(rows: list[_Row], path: Path) -> dict[str, str | None]:
-    """The columns that hold scores, each with its decimal mark where that is known."""
-    columns: dict[str, list[Any]] = defaultdict(list)
-    for row in rows:
-        for name, value in row.scores.items():
-            columns[name].append(value)
-    metrics = {name: values for name, values in columns.items() if _holds_scores(name, values)}
-    if not any(looks_numeric(value) for values in metrics.values() for value in values):
-        message = "has no column of numbers. A score table has 'id', then a column for each metric."
-        raise InputError(message, path)
-    if others := [name for name in columns if name not in metrics]:
-        log.info(f"{path}: columns that hold no scores: {', '.join(others[:12])}.")
-    if not any("," in "".join(map(str, values)) for values in metrics.values()):
-        return dict.fromkeys(metrics, ".")
-    marks = {name: decimal_mark(values) for name, values in metrics.items()}
-    shared = set(marks.values()) - {None}
-    usual = shared.pop() if len(shared) == 1 else None
-    return {name: mark or usual for name, mark in marks.items()}
-
-
-def _holds_scores(name: str, values: list[Any]) -> bool:
+def _holds_scores(name: str, column: list[Any]) -> bool:
+    if built_in(metric_name(name)):  # even if the judge wrote nothing but its errors there
+        return True
     if plain(name) in _COUNTERS or fields_of([name], _NEVER_SCORES) or name.endswith("_id"):
         return False
     if plain(name).endswith(_REMARKS):  # often empty, like a metric that failed on every case
         return False
     # Distinct values, so that a judge that mostly wrote "error" still leaves a metric.
-    filled = {str(value) for value in islice(filterfalse(cells.is_blank, values), 2000)}
-    return 2 * sum(map(looks_numeric, filled)) >= len(filled)
+    filled = filterfalse(cells.is_blank, (cell for cell in column if cell is not _ABSENT))
+    distinct = set(map(str, islice(filled, 2000)))
+    return 2 * sum(map(looks_numeric, distinct)) >= len(distinct)
 
 
-def _case(trials: list[_Row], marks: dict[str, str | None], path: Path) -> CaseResult:
-    first = trials[0]
-    try:
-        case = _described(first, is_only_trial=len(trials) == 1)
-    except CellError as error:
-        raise InputError(str(error), path, first.line) from None
-    if len(trials) == 1 and "," not in marks.values():
-        with suppress(KeyError, TypeError, ValueError, OverflowError):  # most rows are just numbers
-            scores = {name: float(first.scores[name]) for name in marks}
-            if isfinite(sum(scores.values())):
-                case.scores.update(scores)
-                return case
-    for name, mark in marks.items():
-        values = [_score(row, name, mark, path) for row in trials if name in row.scores]
-        known = [value for value in values if value is not None]
-        case.scores[name] = fsum(known) / len(known) if known else None
-        if len(values) > 1:
-            case.trials[name] = values
-        if not known:
-            _explain_gap(case, name, next((row for row in trials if name in row.scores), first))
-    return case
+def _decimal_marks(metrics: Columns) -> dict[str, str | None]:
+    """Each column's own where it shows one, else the one that the other columns agree on."""
+    marks = {name: decimal_mark(column) for name, column in metrics.items()}
+    shared = set(marks.values()) - {None}
+    usual = shared.pop() if len(shared) == 1 else None
+    return {name: mark or usual for name, mark in marks.items()}
 
 
-def _described(row: _Row, *, is_only_trial: bool) -> CaseResult:
-    case, fields = CaseResult(row.id, {}), row.fields
-    if "tags" in fields:
-        case.tags = tags(fields["tags"])
-    for field in ("conversation", "group"):
-        if not cells.is_blank(fields.get(field)):
-            case.group = cells.text(fields[field], field)
-    if is_only_trial and isinstance(answer := fields.get("answer"), str):
-        case.answer_hash = fingerprint(answer)
-    return case
+def _plain_numbers(column: list[Any]) -> list[Any] | None:
+    """The quick way, for a column of nothing but finite numbers and empty cells."""
+    with suppress(TypeError, ValueError, OverflowError):
+        scores = [None if cell == "" or cell is _ABSENT else float(cell) for cell in column]
+        if isfinite(sum(filter(None, scores))):
+            return scores
+    return None
 
 
-def _score(row: _Row, name: str, mark: str | None, path: Path) -> float | None:
-    cell = row.scores[name]
-    try:
-        score = number(cell, name, mark)
-    except CellError as error:
-        raise InputError(str(error), path, row.line) from None
+def _score(cell: Any, name: str, mark: str | None) -> float | None:
+    score = number(cell, name, mark)
     if score is None and isinstance(cell, str) and cell.lstrip("<>~=+-. ")[:1].isdigit():
-        message = f"'{name}' holds {shown(cell)}. Write one number, or leave it empty."
-        raise InputError(message, path, row.line)
+        raise CellError(f"'{name}' holds {shown(cell)}. Write one number, or leave it empty.")
     return score
-
-
-def _explain_gap(case: CaseResult, name: str, row: _Row) -> None:
-    """A gap counts as a failure unless the table says that the metric does not apply."""
-    cell = row.scores.get(name)
-    listed = str(row.fields.get("skipped") or "").split("|")
-    if name in listed or str(cell).casefold() in _DOES_NOT_APPLY:
-        case.skipped[name] = "the score table marks it as not applicable"
-    else:
-        case.failed[name] = f"the score table holds {shown(cell) if cell else 'no score'}"

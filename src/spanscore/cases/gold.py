@@ -30,6 +30,7 @@ _ID_KEYS = ("id", "doc_id", "document_id", "docid", "source")
 _GRADE_KEYS = ("grade", "relevance", "rel", "score")
 _NAME_KEYS = ("name", "tool", "tool_name")
 _ARGUMENT_KEYS = ("arguments", "args", "inputparameters", "parameters", "kwargs", "input")
+_TIGHT_BAR = r"(?<=\S)\|(?=\S)"  # joins a list, where "Fee | 150 EUR" quotes a table
 _ASSERTION = re.compile(r"([a-z][a-z0-9-]+)(?:\([\d.]+\))?:(?!\d)\s*(.*)", re.DOTALL)
 
 
@@ -82,7 +83,7 @@ def gold_row(fields: Cells, is_csv: bool) -> GoldRow:
     if (value := get("relevant_docs")) is not None:
         row.relevant_docs = _grades(value, is_csv)
     if (value := get("gold_facts")) is not None:
-        row.gold_facts = cells.texts(value, "gold_facts", separator=joined)
+        row.gold_facts = cells.texts(value, "gold_facts", separator=joined or _TIGHT_BAR)
     if (value := get("reference_answers")) is not None:
         row.reference_answers = cells.texts(value, "reference_answers", separator=joined)
     if (value := get("reference_answer")) is not None:

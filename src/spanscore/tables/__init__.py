@@ -31,7 +31,7 @@ _FIRST_KEY = re.compile(rb'[^"\w]*\{\s*"(\w+)"\s*:')
 _OTLP_KEYS = ("resourcespans", "resourcelogs", "resourcemetrics")
 _METRIC_NAME = re.compile(
     r"faithful|relevan|correct|recall|precision|ndcg|mrr|sufficiency|ground|similarity|accuracy"
-    r"|hallucinat|toxic|bleu|rouge|f1|score|@\d"
+    r"|hallucinat|toxic|helpful|coheren|fluen|concise|bleu|rouge|f1|score|@\d"
 )
 
 
@@ -82,9 +82,8 @@ def _kind_of(rows: list[Cells], is_csv: bool) -> Kind | None:
         if plain(column) not in known and any(looks_numeric(row.get(column)) for row in rows)
     ]
     named_as_metric = any(map(_METRIC_NAME.search, numeric))
-    if "label" in labels and (
-        labels & {"answer_hash", "labelled_by"} or not (numeric or fields & OUTPUTS)
-    ):
+    # With nothing but `id` and `label`, it may as well be a judge's verdicts.
+    if "label" in labels and labels & {"answer_hash", "labelled_by", "sample", "metric"}:
         return "labels"
     if fields & OUTPUTS or any(misspelt(c, SAMPLES, fields) in OUTPUTS for c in columns):
         can_be_scored = fields & (OUTPUTS - {"answer"} | EXPECTED.keys() | {"context"})

@@ -59,7 +59,7 @@ def literal(value: Any) -> Any:
     if not isinstance(value, str) or not value.startswith(("[", "{", "(")):
         return value
     try:
-        return json.loads(value, parse_constant=lambda _: None)
+        return json.loads(value, parse_constant=lambda _: None, strict=False)
     except (ValueError, RecursionError):
         pass
     source = value

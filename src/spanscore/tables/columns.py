@@ -53,7 +53,7 @@ OBSERVED = {
 }
 OUTPUTS = {"answer", "contexts", "documents", "context_ids", "tool_calls"}
 GOLD = KEYS | GROUPING | EXPECTED | {"context": "context"}
-RUN = {"run": "run run_name system variant experiment pipeline"}
+RUN = {"run": "run run_name system variant version experiment pipeline"}
 SAMPLES = GOLD | OBSERVED | RUN
 LABELS = KEYS | {
     "label": "label human_label human human_score rating grade",

@@ -189,7 +189,7 @@ def _find_header(head: list[str]) -> tuple[int, str]:
         cells = next(csv.reader([head[choice[0]]], delimiter=choice[1], skipinitialspace=True), [])
         names = {plain(cell) for cell in cells if 0 < len(cell) < 100}
         if not any(name in _KEY_NAMES or name.startswith("__expected") for name in names):
-            return 0, min(len(names), 2)
+            return 0, min(sum(name.islower() for name in names), 2)  # words, not numbers
         return 1 + len(names & _KNOWN_NAMES.keys()), len(names)
 
     filled = [index for index, text in enumerate(head) if text.strip()]
