@@ -358,3 +358,43 @@ def test_a_decision_makes_a_test_and_a_data_frame():
         decision.check()
     assert [row["metric"] for row in decision.rows()] == list(GOOD)
     assert not any(isinstance(v, list | dict) for row in decision.rows() for v in row.values())
+
+
+@pytest.mark.parametrize("lines", ["", "missed_refusal = false", "faithfulness = false"])
+def test_switching_a_metric_off_leaves_the_defaults_on(cli, lines):
+    before, after = ({"mrr": ones(lost), "error_rate": zeros()} for lost in (0, 10))
+    assert gate(cli, before, after, limits(lines)).code == 1
+
+
+@pytest.mark.parametrize("config", ["", limits("MRR = 0.03"), 'metrics = ["Mrr"]'])
+def test_letter_case_does_not_hide_a_metric(cli, config):
+    done = gate(cli, {"MRR": ones()}, {"mrr": ones(10)}, config, "--json")
+    assert verdicts(done) == {"mrr": "block"}
+
+
+def test_a_table_in_percent_is_not_an_improvement(cli):
+    done = gate(cli, {"mrr": [0.9] * 60}, {"mrr": [50] * 60})
+    assert done.code == 3 and "outside 0-1 in the candidate only" in done.text
+    assert gate(cli, {"faithfulness": [5] * 60}, {"faithfulness": [4] * 60}).code == 1
+
+
+@pytest.mark.parametrize(("lost", "code"), [(0, 3), (10, 1)])
+def test_another_tools_metric_that_is_absent_was_not_measured(cli, lost, code):
+    config = limits('mrr = 0.03\ntoxicity = { drop = 0.02, better = "lower" }')
+    done = gate(cli, FINE, {"mrr": ones(lost)}, config, "--json")
+    assert (done.code, verdicts(done)["toxicity"]) == (code, "inconclusive")
+
+
+def test_blanks_in_the_baseline_table_alone_warn(cli):
+    before, after = FINE | {"hit@3": [""] * 30 + ones(cases=30)}, FINE | {"hit@3": ones(30)}
+    assert verdicts(gate(cli, before, after, "", "--json")) == {"mrr": "pass", "hit@3": "warn"}
+
+
+def test_a_listed_metric_that_neither_run_has_is_noted(cli):
+    done = gate(cli, FINE, FINE, 'metrics = ["mrr", "faithfulness"]')
+    assert "Measured in neither run, so not gated: faithfulness." in done.text
+
+
+def test_gaps_in_both_tables_are_counted_in_a_note(cli):
+    table = {"mrr": ["timeout"] * 20 + ones(cases=40)}
+    assert "no score in either run, so left out: mrr (20)." in gate(cli, table, table).text

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from spanscore.results import CaseResult, Results
 from spanscore.stats.intervals import paired_differences
-from spanscore.stats.resampling import Floats, Integers
+from spanscore.stats.resampling import Floats, Integers, group_numbers
 
 _ABSENT = CaseResult("", {})
 
@@ -58,9 +58,8 @@ class Pairing:
         self.before += unmatched.values()
         self.after = [*candidate, *[_ABSENT] * len(unmatched)]
         self.in_baseline = np.array([case is not _ABSENT for case in self.before], bool)
-        self.groups = _numbered(
-            [now.group or was.group for was, now in zip(self.before, self.after, strict=True)]
-        )
+        groups = [now.group or was.group for was, now in zip(self.before, self.after, strict=True)]
+        self.groups = group_numbers(groups) if any(groups) else None
 
     def scores(self, metric: str) -> Scores:
         return Scores(_column(self.before, metric), _column(self.after, metric), self.groups)
@@ -71,8 +70,12 @@ def why_incomparable(metric: str, baseline: Results, candidate: Results) -> str 
     for side, run in (("baseline", baseline), ("candidate", candidate)):
         if metric not in run.metrics:
             return f"not measured in the {side}"
-    was, now = baseline.metrics[metric].signature, candidate.metrics[metric].signature
-    return "signatures differ" if was and now and was != now else None
+    was, now = baseline.metrics[metric], candidate.metrics[metric]
+    if was.signature and now.signature and was.signature != now.signature:
+        return "signatures differ"
+    if was.better and was.bounded != now.bounded:  # as when one table is in percent
+        return f"outside 0-1 in the {'candidate' if was.bounded else 'baseline'} only"
+    return None
 
 
 def _never_ran(case: CaseResult) -> bool:
@@ -82,11 +85,3 @@ def _never_ran(case: CaseResult) -> bool:
 
 def _column(cases: list[CaseResult], metric: str) -> Floats:
     return np.array([scores.get(metric) for scores in map(attrgetter("scores"), cases)], float)
-
-
-def _numbered(groups: list[str | None]) -> Integers | None:
-    """A number for each group, and one of its own for each case outside any."""
-    if not any(groups):
-        return None
-    numbers: dict[str | int, int] = {}
-    return np.array([numbers.setdefault(g or at, len(numbers)) for at, g in enumerate(groups)])

@@ -55,9 +55,14 @@ def check_unscored(
             add_finding(rows[name], "warn", f"{rows[name].unscored:,} unscored could hide a block")
 
 
-def check_baseline(name: str, row: Row, pairing: Pairing, cases: int, limit: float) -> None:
+def check_baseline(
+    name: str, row: Row, summary: Summary, pairing: Pairing, cases: int, limit: float
+) -> None:
     """A baseline full of holes is not the candidate's fault, but it can hide a drop too."""
-    failed = sum(name in case.failed for case in pairing.before)
+    failed = sum(
+        name in was.failed and (bool(summary.signature) or now.scores.get(name) is not None)
+        for was, now in zip(pairing.before, pairing.after, strict=True)
+    )
     if row.pairs and row.verdict in ("pass", "warn") and failed / cases > limit:
         add_finding(row, "warn", f"the baseline failed on {failed:,} cases")
 

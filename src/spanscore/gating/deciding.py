@@ -10,7 +10,7 @@ from spanscore.gating.checks import Gated, add_finding, check, direction, measur
 from spanscore.gating.coverage import check_baseline, check_unscored, unscored_cases
 from spanscore.gating.decision import Decision, Row, Verdict, gravest
 from spanscore.gating.explaining import notes_on, summary_of, worst_cases
-from spanscore.gating.rules import gate_rules, metrics_shown
+from spanscore.gating.rules import as_named_in, gate_rules, metrics_shown
 from spanscore.pairing import Pairing, Scores, why_incomparable
 from spanscore.results import Results, Summary
 
@@ -18,6 +18,7 @@ from spanscore.results import Results, Summary
 def decide(candidate: Results, baseline: Results | None, config: Config) -> Decision:
     """Without a baseline, only floors and ceilings can be checked."""
     runs = [baseline, candidate] if baseline else [candidate]
+    config = as_named_in(runs, config)
     shown = metrics_shown(runs, config)
     rules = gate_rules(shown, baseline, config)
     pairing = Pairing(baseline.cases if baseline else [], candidate.cases)
@@ -39,8 +40,8 @@ def decide(candidate: Results, baseline: Results | None, config: Config) -> Deci
     cases = int(pairing.in_baseline.sum()) or len(candidate.cases) or 1
     check_unscored(checked, gated, unscored, cases, config.gate)
     for name, was in (baseline.metrics if baseline else {}).items():
-        if name in gated and was.signature and was.failed:
-            check_baseline(name, checked[name], pairing, cases, config.gate.max_unscored)
+        if name in gated and was.failed:
+            check_baseline(name, checked[name], was, pairing, cases, config.gate.max_unscored)
 
     rows = {}
     for name in dict.fromkeys([*shown, *rules]):
@@ -62,9 +63,10 @@ def decide(candidate: Results, baseline: Results | None, config: Config) -> Deci
     verdict = gravest(["pass", *(row.verdict for row in rows.values()), *(v for v, _ in doubts)])
     summary = next((why for grade, why in doubts if grade == verdict), summary_of(verdict, rows))
     notes = [why for _, why in doubts if why != summary]
-    idle = [name for name in config.metrics or () if name in shown and name not in rows]
-    if idle and baseline:
-        notes.append(f"Applies to no case, so not gated: {', '.join(idle)}.")
+    idle = [name for name in config.metrics or () if name not in rows] if baseline else []
+    for measured_by, why in (True, "Applies to no case"), (False, "Measured in neither run"):
+        if names := [name for name in idle if (name in shown) == measured_by]:
+            notes.append(f"{why}, so not gated: {', '.join(names)}.")
     return Decision(
         verdict=verdict,
         summary=summary,

@@ -106,6 +106,14 @@ def _baseline_notes(rows: dict[str, Row], baseline: Results, candidate: Results)
                 f"{now}). Score both runs with the same settings."
             )
             break
+    if blank := [
+        f"{name} ({count:,})"
+        for name in both
+        if rows[name].threshold is not None
+        and candidate.metrics[name].signature is None
+        and (count := candidate.metrics[name].failed - rows[name].unscored) > 0
+    ]:
+        notes.append(f"Cases with no score in either run, so left out: {_some(blank)}.")
     ungated = [name for name in both if rows[name].verdict == "reported"]
     if unguarded := [
         name

@@ -10,6 +10,8 @@ from spanscore.errors import InputError, did_you_mean
 from spanscore.metrics import ALWAYS_MEASURED, built_in
 from spanscore.metrics.registry import BUILT_IN
 from spanscore.results import Results, Summary
+from spanscore.score_table import metric_name
+from spanscore.tables.columns import plain
 
 
 def metrics_shown(runs: list[Results], config: Config) -> dict[str, Summary]:
@@ -17,27 +19,45 @@ def metrics_shown(runs: list[Results], config: Config) -> dict[str, Summary]:
     measured = {name: summary for run in runs for name, summary in run.metrics.items()}
     if config.metrics is None:
         return measured
+    declared = config.thresholds or {}
     for name in config.metrics:
-        if name not in measured and not _is_known(name.lower(), config):
+        if name not in measured and not _is_known(name, config) and name not in declared:
             raise InputError(f"unknown metric '{name}'. {_nearest(name, measured, config)}")
-    wanted = {*config.metrics, *map(str.lower, config.metrics)}
-    wanted |= {*(config.thresholds or ()), *ALWAYS_MEASURED}
+    wanted = {*config.metrics, *declared, *ALWAYS_MEASURED}
     return {name: summary for name, summary in measured.items() if name in wanted}
+
+
+def as_named_in(runs: list[Results], config: Config) -> Config:
+    """The settings, with each metric spelt as the runs spell it: "MRR" is "mrr"."""
+    measured = [name for run in runs for name in run.metrics]
+    spelling = {plain(name): name for name in measured}
+
+    def spelt(name: str) -> str:
+        return name if name in measured else spelling.get(plain(name), metric_name(name))
+
+    return structs.replace(
+        config,
+        metrics=config.metrics and tuple(map(spelt, config.metrics)),
+        thresholds=config.thresholds and {spelt(n): t for n, t in config.thresholds.items()},
+    )
 
 
 def gate_rules(
     shown: dict[str, Summary], baseline: Results | None, config: Config
 ) -> dict[str, Threshold]:
     """The threshold of each gated metric, with `better` filled in if the metric was measured."""
+    thresholds = read_thresholds(config.thresholds)
+    by_default = not any(thresholds.values())  # switching one metric off leaves the others on
     rules = {
         name: Threshold(DEFAULT_DROP, better=summary.better)
         for name, summary in (baseline.metrics if baseline else {}).items()
         if name in shown
         and (summary.scored or (summary.failed and name in (config.metrics or ())))
-        and (name in ALWAYS_MEASURED or (summary.gated and config.thresholds is None))
+        and (name in ALWAYS_MEASURED or (summary.gated and by_default))
     }
-    for name, threshold in read_thresholds(config.thresholds).items():
-        if name not in shown and not _is_known(name, config):
+    for name, threshold in thresholds.items():
+        is_declared = threshold and threshold.better  # as a metric from elsewhere, so no typo
+        if name not in shown and not _is_known(name, config) and not is_declared:
             hint = _nearest(name, shown, config)
             raise ThresholdError(name, f"is neither built in nor a metric of these runs. {hint}")
         default = rules.pop(name, None)

@@ -4,6 +4,7 @@ A *unit* is what is drawn: a case, or a whole group. Equal units form one *pool*
 weight per resample. Pools are sorted, so the order of rows cannot matter.
 """
 
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -30,6 +31,12 @@ class Pools(NamedTuple):
 
 def generator(stream: int) -> "np.random.Generator":
     return np.random.default_rng([_SEED, stream])
+
+
+def group_numbers(groups: Iterable[str | None]) -> Integers:
+    """A number for each group, and one of its own for each case outside any."""
+    numbers: dict[str | int, int] = {}
+    return np.array([numbers.setdefault(g or at, len(numbers)) for at, g in enumerate(groups)], int)
 
 
 def pool(values: Floats, groups: Integers | None) -> tuple[float, Pools]:
