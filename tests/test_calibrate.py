@@ -48,7 +48,7 @@ def write_results(run="v1", answers=ANSWERS, signature="one"):
     summary = Summary(None, None, None, 0, 0, 0, signature, "higher", gated=True, judged=True)
     summaries = summarise(cases, {CORRECTNESS: summary})
     results = Results(run=run, metrics=summaries, judge=JudgeInfo("arbiter"), cases=cases)
-    Path(f"results-{run}.json").write_bytes(encode_results([results]))
+    Path(f"results-{run}.json").write_bytes(b"".join(encode_results([results])))
     return f"results-{run}.json"
 
 
@@ -293,3 +293,43 @@ def test_the_docs_give_what_calibrate_says_of_the_committed_judge(cli):
     asked = [(round(1 + 4 * f["value"]), label) for f, label in pairs if f["reason"] != "a refusal"]
     kappa = metrics.cohen_kappa_score(*zip(*asked, strict=True))
     assert f"on the {len(asked)} that the model itself judged, kappa is {kappa:.2f}" in page
+
+
+@pytest.mark.parametrize("top", [5, 10])
+def test_a_level_over_the_highest_level_is_that_level(cli, top):
+    levels = [1 + n % top for n in range(40)]
+    found = agreement(cli, [level / top for level in levels], levels)
+    assert (found["kappa"], found["bias"]) == (1, pytest.approx(0))
+
+
+def test_fine_steps_in_the_scores_do_not_stretch_the_labels_scale(cli):
+    labels = [1 + n % 5 for n in range(40)]
+    found = agreement(cli, [[0, 0.3, 0.5, 0.7, 1][label - 1] for label in labels], labels)
+    assert (found["scale"], found["kappa"]) == ([1, 5], 1)
+
+
+def test_a_scale_that_is_only_a_guess_is_said_to_be_one(cli):
+    scores = write_csv("s.csv", m=[n / 39 for n in range(40)])
+    labels = write_csv("l.csv", label=[1 + n % 3 for n in range(40)])
+    assert "pass --scale" in cli("calibrate", scores, labels).text
+    assert "pass --scale" not in cli("calibrate", scores, labels, "--scale", "1-3").text
+
+
+def test_a_word_is_no_level_of_a_rubric(cli):
+    found = agreement(cli, JUDGED, ["good", *LABELS[1:]])
+    assert (found["n"], [label["line"] for label in found["left_out"]]) == (39, [2])
+
+
+@pytest.mark.parametrize("column", ["label", "grade"])
+def test_a_judges_table_may_look_like_labels(cli, column):
+    run, labels = write_csv("s.csv", **{column: JUDGED}), write_csv("l.csv", label=LABELS)
+    kappa = cli("calibrate", run, labels, "--json").json["metrics"][column]["kappa"]
+    assert kappa == pytest.approx(metrics.cohen_kappa_score(JUDGED, LABELS))
+
+
+def test_how_cases_were_chosen_may_be_put_in_other_words(cli):
+    run = write_csv("s.csv", m=JUDGED * 2)
+    write_csv("l.csv", label=LABELS, sample=["Disagreements"] * 40)
+    assert cli("calibrate", run, "l.csv").code == 2
+    write_csv("l.csv", label=LABELS, sample=["Random draw"] * 40)
+    assert cli("calibrate", run, "l.csv", "--json").json["metrics"]["m"]["correction"]

@@ -38,6 +38,11 @@ class Label(Struct, kw_only=True):
     sample: str | None = None
     verdicts: str | None = None  # what two judges said, in a sheet of disagreements
 
+    @property
+    def is_word(self) -> bool:
+        """Such as "pass" or "good", which is a 1 only on a scale that ends at 1."""
+        return not any(map(str.isdigit, self.written))
+
     def is_for(self, answer_hash: str | None) -> bool:
         """False if it is known to have been given for another answer."""
         if self.answer_hash is None or answer_hash in (None, self.answer_hash):
@@ -93,9 +98,15 @@ def _label(line: int, fields: Cells, mark: str | None) -> Label:
         run=given.get("run"),
         labelled_by=given.get("labelled_by"),
         answer_hash=answer_hash,
-        sample=(given.get("sample") or "").casefold() or None,
+        sample=_how_chosen(given.get("sample") or ""),
         verdicts=given.get("verdicts"),
     )
+
+
+def _how_chosen(sample: str) -> str | None:
+    if "disagree" in sample.casefold():
+        return DISAGREEMENT
+    return RANDOM if sample.casefold().startswith(RANDOM) else None
 
 
 def _value(cell: Any, mark: str | None) -> float | None:

@@ -11,12 +11,13 @@ import numpy as np
 
 from spanscore.calibration.findings import LeftOut
 from spanscore.calibration.labels import Label
-from spanscore.calibration.scales import Range, Scale, find_scale
+from spanscore.calibration.scales import UNIT, Range, Scale, find_scale, is_doubtful
 from spanscore.cases.gold import question_id
 from spanscore.errors import InputError, did_you_mean
 from spanscore.results import CaseResult, Results
-from spanscore.stats.resampling import Floats, Integers
+from spanscore.stats.resampling import Floats, Integers, group_numbers
 from spanscore.tables.cells import shown
+from spanscore.tables.columns import plain
 
 log = logging.getLogger(__name__)
 
@@ -44,26 +45,25 @@ class Pairs:
 
     @property
     def groups(self) -> Integers:
-        names = [f"group {case.group}" if case.group else case.id for case in self.cases]
-        return np.unique(names, return_inverse=True)[1]
+        return group_numbers(case.group for case in self.cases)
 
 
 def labels_by_metric(
     labels: list[Label], results: Results, wanted: str | None, path: Path
 ) -> dict[str, list[Label]]:
     """The labels of this run, under the name that it gives each metric."""
-    known = {name.casefold(): name for name in results.metrics}
-    if wanted and wanted.casefold() not in known:
+    known = {plain(name): name for name in results.metrics}
+    if wanted and plain(wanted) not in known:
         raise InputError(_unmeasured(wanted, results))
     by_metric: dict[str, list[Label]] = defaultdict(list)
     named = {label.metric for label in labels if label.metric}
     usual = named.pop() if len(named) == 1 else wanted
     for label in labels:
         name = label.metric or usual or _evident_metric(results)
-        by_metric[known.get(name.casefold(), name)].append(label)
+        by_metric[known.get(plain(name), name)].append(label)
     absent = [name for name in by_metric if name not in results.metrics]
     if wanted:
-        wanted = known[wanted.casefold()]
+        wanted = known[plain(wanted)]
         if wanted not in by_metric and list(by_metric) != absent[:1]:
             raise InputError(f"has labels for {', '.join(by_metric)}, not for {wanted}.", path)
         # Otherwise another tool has its own name for what was labelled.
@@ -89,9 +89,16 @@ def pair(
     scores = [score for case in results.cases if (score := _score(case, metric)) is not None]
     values = np.array([label.value for label, _ in usable], float)
     scale = find_scale(values, np.array(scores, float), rubric, given)
+    if not given and scale.labels != rubric and is_doubtful(scale, values, np.array(scores)):
+        log.warning(
+            "{}: scores from {:g} to {:g} are taken to stand for labels from {:g} to {:g}. "
+            "If the labels have another scale, pass --scale.".format(
+                metric, *scale.scores, *scale.labels
+            )
+        )
     votes: dict[str, list[tuple[Label, CaseResult]]] = defaultdict(list)
     for (label, case), value in zip(usable, values, strict=True):
-        if scale.holds(value):
+        if scale.holds(value) and (scale.labels == UNIT or not label.is_word):
             votes[case.id].append((label, case))
         else:
             reason = (

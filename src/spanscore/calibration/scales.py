@@ -75,13 +75,24 @@ def find_scale(labels: Floats, scores: Floats, rubric: Range | None, given: Rang
     return Scale(of_labels, of_scores, _step(labels, of_labels))
 
 
+def is_doubtful(scale: Scale, labels: Floats, scores: Floats) -> bool:
+    """Whether scores are converted on a guess that the values do not bear out."""
+    if scale.labels == scale.scores or scale.labels == UNIT:
+        return False
+    ends_unused = labels.min() > max(scale.labels[0], 1) or labels.max() < scale.labels[1]
+    return bool(ends_unused or np.isin(scores, UNIT).all())
+
+
 def _range_for_shares(labels: Floats, scores: Floats, rubric: Range | None) -> Range:
     """Scores in 0-1 may stand for any scale: their own steps suggest one, and the labels choose."""
     errors = {s: abs(scores * s - np.round(scores * s)).max() for s in range(1, _MOST_LEVELS)}
     steps = next((steps for steps, error in errors.items() if error < _ROUNDING), 1)
+    stepped: list[Range] = [(1, steps + 1)]
+    if (labels == 0).any() or scores.min() > 0:  # level ÷ highest level, as in 4/5
+        stepped.append((0, steps))
+    reached = [scale for scale in stepped if steps > 1 and scale[1] in labels]
     likely = [rubric, UNIT] if rubric else [UNIT]
-    likely += [(1, steps + 1), (0, steps)] if steps > 1 else []
-    best = max(likely, key=lambda scale: _share_within(labels, scale))
+    best = max([*likely, *reached], key=lambda scale: _share_within(labels, scale))
     if rubric and _mostly_within(labels, rubric) and _share_within(labels, UNIT) < _BULK:
         return rubric
     ranges = (scale for scale in [best, (1, 5), *_USUAL] if _mostly_within(labels, scale))

@@ -18,7 +18,7 @@ from spanscore.metrics.registry import Ask, Metric
 from spanscore.outcomes import Failed, Outcome, Scored, Verdict
 from spanscore.stats import agreement
 from spanscore.stats.intervals import difference_interval, mean_interval
-from spanscore.stats.resampling import Integers
+from spanscore.stats.resampling import group_numbers
 
 NO_CLAIM = -1.0  # a sentence's third verdict, beside 0 and 1
 
@@ -153,26 +153,22 @@ def _compared(
     found = MetricComparison(rulings[0].unit if rulings else "answer", len(rulings), failed)
     if rulings:
         one, other = np.array([ruling.values for ruling in rulings], float).T
-        groups = _numbered([ruling.id for ruling in rulings])
+        groups = group_numbers([ruling.id for ruling in rulings])
         found.agreement = Mean(*mean_interval((one == other).astype(float), groups))
         [kappa] = agreement.estimates([agreement.kappa], one, other, groups)
         found.kappa = kappa and Mean(*kappa)
     by_run: dict[str, dict[str, Both]] = {}
     for run, case, values in scored:
         by_run.setdefault(run, {})[case.gold.id] = values
-    group_of = {c.gold.id: c.gold.group or c.gold.conversation or c.gold.id for _, c, _ in scored}
+    group_of = {c.gold.id: c.gold.group or c.gold.conversation for _, c, _ in scored}
     for run, scores in by_run.items():
         one, other = np.array(list(scores.values())).T
-        shift = difference_interval(other - one, _numbered([group_of[id] for id in scores]))
+        shift = difference_interval(other - one, group_numbers([group_of[id] for id in scores]))
         found.shifts[run] = Shift((float(one.mean()), float(other.mean())), Mean(*shift), len(one))
     for earlier, later in combinations(by_run, 2):
         if ids := sorted(by_run[earlier].keys() & by_run[later].keys()):
             gaps = np.array([np.subtract(by_run[later][id], by_run[earlier][id]) for id in ids]).T
-            groups = _numbered([group_of[id] for id in ids])
+            groups = group_numbers([group_of[id] for id in ids])
             a, b = (Mean(*difference_interval(gap, groups)) for gap in gaps)
             found.orders.append(Order((earlier, later), (a, b), a.mean * b.mean < 0))
     return found
-
-
-def _numbered(names: list[str]) -> Integers:
-    return np.unique(names, return_inverse=True)[1]
