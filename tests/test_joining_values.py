@@ -63,6 +63,50 @@ def test_a_check_after_the_answer_is_not_the_generator(one, check, output):
     assert (case.answer, ids(case), case.model_calls, case.error) == (ANSWER, ["pets"], 2, False)
 
 
+def test_a_check_of_the_question_that_runs_last_is_not_the_generator(one):
+    case = one(
+        search(Q, PETS), chat(prompt(PETS), ANSWER), chat(f"Is this safe to ask? {Q}", "yes")
+    )
+    assert case.answer == ANSWER
+
+
+def test_an_answer_refined_passage_by_passage_had_them_all(one):
+    refine = chat(f"{prompt(FARES)}\nSo far: {ANSWER}", f"{ANSWER} No fare is listed.")
+    assert ids(one(search(Q, PETS, FARES, BIKES), chat(prompt(PETS), ANSWER), refine)) == [
+        "pets",
+        "fares",
+    ]
+
+
+def test_two_models_asked_the_same_at_once_are_two_calls(tmp_path):
+    slow, quick, root = encode(
+        span("ask", chat(Q, ANSWER, name="big"), chat(Q, "Yes.", name="small"))
+    )
+    slow["endTimeUnixNano"] = root["endTimeUnixNano"]
+    [run] = traced_runs([write(tmp_path / "run.jsonl", [slow, quick, root])], gold(Q), Config())
+    assert run.cases[0].model_calls == 2
+
+
+def test_spans_that_all_have_one_time(tmp_path):
+    spans = encode(chain("ask", Q, None, search(Q, PETS, FARES), chat(prompt(PETS), ANSWER)))
+    for made in spans:
+        made |= {"startTimeUnixNano": 5, "endTimeUnixNano": 5}
+    [run] = traced_runs([write(tmp_path / "run.jsonl", spans)], gold(Q), Config())
+    assert (run.cases[0].answer, ids(run.cases[0])) == (ANSWER, ["pets"])
+
+
+def test_a_failure_that_the_pipeline_got_round_is_no_error(one):
+    parse = chain("parse", None, None, chat(Q, "Not JSON"), failed=True)
+    assert (one(parse, output=ANSWER).error, one(parse).error) == (False, True)
+
+
+def test_dropped_attributes_are_warned_of(tmp_path, caplog):
+    [made] = encode(chain("ask", Q, ANSWER))
+    path = write(tmp_path / "run.jsonl", [made | {"droppedAttributesCount": 3}])
+    traced_runs([path], gold(Q), Config())
+    assert "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT" in caplog.text
+
+
 def test_a_revision_is_the_generator(one):
     better = "Yes, dogs may travel on the outer deck, on a lead."
     revise = chat(f"Check and improve this.\n{prompt(PETS, FARES)}\n{ANSWER}", better)
@@ -80,7 +124,14 @@ def test_the_answer_is_what_the_user_saw(one):
     steps = search(Q, PETS), chat(prompt(PETS), ANSWER)
     assert one(*steps, output="I cannot help with that.").answer == "I cannot help with that."
     assert one(*steps, output={"answer": f"{ANSWER} [pets]"}).answer == f"{ANSWER} [pets]"
-    for opaque in ("<generator object run at 0x7f>", f"Reply(text='{ANSWER}')", {"result": "ok"}):
+    for opaque in (
+        "<generator object run at 0x7f>",
+        f"Reply(text='{ANSWER}')",
+        {"result": "ok"},
+        f"assistant: {ANSWER}",
+        f"({ANSWER!r}, [])",
+        f"{ANSWER[:9]}...",
+    ):
         assert one(*steps, output=opaque).answer == ANSWER
 
 
@@ -146,6 +197,12 @@ def test_a_passage_that_was_shortened_keeps_its_id_but_not_its_text(one):
     assert FARES[1] not in case.passages[0]
 
 
+def test_a_prompt_cut_at_a_round_length_proves_no_absence(one):
+    system = f"{PETS[1]}\n{FARES[1]}\n{BIKES[1]}"[:100]
+    case = one(search(Q, PETS, FARES, BIKES), chat(Q, ANSWER, system=system))
+    assert case.documents is None
+
+
 def test_a_passage_given_twice_uses_two_ranks(one):
     both = search(Q, PETS, name="keywords"), search(Q, FARES, PETS, name="vectors")
     assert ids(one(*both, chat(prompt(PETS, FARES, PETS), ANSWER))) == ["pets", "fares", "pets"]
@@ -163,6 +220,7 @@ def test_ids_without_text(one):
     generate = chat(prompt(PETS), ANSWER)
     assert ids(one(found, generate)) == ["7", "3", "0"]
     assert one(found, chat(f"Rank these for {Q}", "3"), generate).documents is None
+    assert one(found, span("rerank"), generate).documents is None
     assert one(found, search(Q, {"id": 9}), generate).documents is None
     assert one(found, chat(f"[1] {PETS[1]}\n[2] {FARES[1]}\n{Q}", ANSWER)).documents is None
 

@@ -13,6 +13,7 @@ from spanscore.cases.reading import CaseReader
 from spanscore.cases.rows import assign_rows
 from spanscore.cases.trees import Trace
 from spanscore.config.attributes import AttributeNames
+from spanscore.dialects.cures import RAISE_COUNT_LIMIT, RAISE_LENGTH_LIMIT
 from spanscore.dialects.hits import HitFinder
 from spanscore.dialects.step import Hit
 from spanscore.progress import progress
@@ -20,6 +21,7 @@ from spanscore.progress import progress
 log = logging.getLogger(__name__)
 
 BATCH = 500
+LONGEST_HISTORY = 50  # turns
 SHARED_QUESTION = (
     "several gold rows have this question, and the trace does not say which was meant. "
     "Set spanscore.case_id on its span."
@@ -46,6 +48,7 @@ class Joined:
 
     def run(self, names: AttributeNames) -> Run:
         attempts = [(row, piece) for row in self.gold for piece in self.attempts.get(row.id, ())]
+        self._warn_of_limits()
         reader = CaseReader(
             self.traces, [piece for _, piece in attempts], self.unclaimed, HitFinder(names)
         )
@@ -67,6 +70,17 @@ class Joined:
             _add_history(self.gold, by_row, self.attempts)
         cases = [case for row in self.gold for case in by_row.get(row.id) or [self._missing(row)]]
         return Run(self.name, cases, _context_source(cases))
+
+    def _warn_of_limits(self) -> None:
+        steps = [s for trace in self.traces for s in trace.steps if s.overflowed or s.cut_at]
+        if overflowed := sum(step.overflowed for step in steps):
+            log.warning(
+                "%s: %d spans lost attributes. %s", self.name, overflowed, RAISE_COUNT_LIMIT
+            )
+        if cut_at := max((step.cut_at for step in steps), default=0):
+            log.warning(
+                "%s: values are cut at %d characters. %s", self.name, cut_at, RAISE_LENGTH_LIMIT
+            )
 
     def _missing(self, row: GoldRow) -> Case:
         return Case(
@@ -125,7 +139,7 @@ def _add_history(
                     turn.query,
                     _answer_before(attempt, cases.get(turn.id, []), attempts.get(turn.id, [])),
                 )
-                for turn in earlier
+                for turn in earlier[-LONGEST_HISTORY:]
             )
         earlier.append(row)
 

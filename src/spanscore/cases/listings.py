@@ -86,11 +86,12 @@ def listings_of(tools: list[ToolRun]) -> list[Listing]:
     ]
 
 
-def check_whole(listings: list[Listing]) -> None:
-    """A list that is not whole does no harm if the same passages are listed again."""
+def check_whole(listings: list[Listing]) -> list[Listing]:
+    """The whole lists. Another does no harm if the same passages are listed again."""
     for gap in listings:
         if gap.hits.lost and not any(_covers(listing, gap) for listing in listings):
             raise UnknownError(gap.hits.lost)
+    return [listing for listing in listings if not listing.hits.lost]
 
 
 def _covers(listing: Listing, gap: Listing) -> bool:
@@ -106,9 +107,8 @@ def _is_within(inner: Listing, outer: Listing) -> bool:
     return inner.step.parent_id != outer.step.parent_id and encloses(outer.step, inner.step)
 
 
-def final_list(listings: list[Listing], pool: Pool) -> list[Hit]:
+def final_list(whole: list[Listing], pool: Pool) -> list[Hit]:
     """The last list, if it is the outcome of all the others."""
-    whole = [listing for listing in listings if not listing.hits.lost]
     last = whole[-1]
     if last.step.kind is RETRIEVAL:
         rivals = [x for x in whole if x.step.kind is RETRIEVAL and not _is_within(x, last)]

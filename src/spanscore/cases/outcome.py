@@ -3,26 +3,17 @@
 import re
 
 from spanscore.cases.case import Usage
+from spanscore.cases.checks import checked_by, is_verdict
 from spanscore.cases.outline import Call, Outline, UnknownError
-from spanscore.cases.pieces import Piece, turn_text
+from spanscore.cases.pieces import Piece
 from spanscore.dialects.cures import CAPTURE, RAISE_LENGTH_LIMIT
 from spanscore.dialects.step import CHECK, OTHER, RETRIEVAL, Step
 from spanscore.dialects.texts import answer_text
 from spanscore.dialects.values import as_text
 
+LONGEST_PAUSE = 30 * 10**9  # nanoseconds
 ANSWER_TOOLS = {"final_answer", "final_result"}
-_VERDICT = re.compile(
-    r"\W*((not )?(yes|no|true|false|(un)?safe|pass(ed)?|fail(ed)?|ok|allow(ed)?|approved?|"
-    r"(un)?grounded|(un)?supported|(in)?correct|(in)?valid|\d+(\.\d+)?(/\d+)?)\W*$|"
-    r"(score|verdict|grade|rating)\b|(json\W*)?\{(?!.*\"answer\").*\}\W*$)",
-    re.IGNORECASE | re.DOTALL,
-)
 _STATUS = re.compile(r"ok|done|success(ful)?|completed?|finished|true|false|\d+", re.IGNORECASE)
-_CHECKING = re.compile(
-    r"\b(grade|grader|grading|evaluat|judge|moderat|guardrail|safe|unsafe|toxic|hallucinat|"
-    r"grounded|score|rate |verif|assess|check|classif|follow-up questions|title for)",
-    re.IGNORECASE,
-)
 
 
 def find_generator(outline: Outline) -> Call | None:
@@ -38,13 +29,13 @@ def find_generator(outline: Outline) -> Call | None:
         exact = [call for call in writers if _reply(call) == speaker.answer.strip()]
         if writers:
             return (exact or writers)[-1]
-    while len(calls) > 1 and (checked := _checked_by(calls[-1], calls[:-1], outline)):
+    while len(calls) > 1 and (checked := checked_by(calls[-1], calls[:-1], outline.listings)):
         calls = calls[: calls.index(checked) + 1]
     last = calls[-1]
     searches = [step for step in outline.steps if step.kind is RETRIEVAL or step.given]
-    if searches and min(step.start for step in searches) >= last.step.end and not outline.tools:
-        return None
-    return last
+    first_search = min((step.start for step in searches), default=0)
+    prepares_a_search = first_search >= last.step.end and first_search > last.step.start
+    return None if prepares_a_search and not outline.tools else last
 
 
 def find_answer(attempt: Piece, generator: Call | None, limits: set[int]) -> str:
@@ -54,10 +45,9 @@ def find_answer(attempt: Piece, generator: Call | None, limits: set[int]) -> str
     written = _written(generator) if generator else None
     speaker = _speaker(generator, outline) if generator else _lone_speaker(attempt)
     shown = speaker.answer if speaker else None
-    is_status = shown and _STATUS.fullmatch(shown) and shown not in (written or "")
-    if shown and written and (is_status or shown.endswith("...") or len(shown) in limits):
-        shown = None
-    answer = written if not shown or shown.strip() == (written or "").strip() else shown
+    answer = (
+        written if not shown or (written and _only_stands_for(shown, written, limits)) else shown
+    )
     if answer is None:
         if reply:
             raise UnknownError("the last model call asked for a tool, and no answer followed.")
@@ -77,13 +67,25 @@ def find_failure(attempt: Piece, generator: Call | None) -> str | None:
     tops = [top.step for top in attempt.tops]
     if generator:
         since = generator.step.start
-        suspects = [generator.step, *generator.above[::-1], *(t for t in tops if t.end > since)]
-        reply = generator.content.reply
-        if reply and reply.requests and not _speaker(generator, attempt.outline):
-            suspects += [step for step in failed if step.start > since and not step.tool]
+        suspects = [generator.step, *(top for top in tops if top.end > since), *generator.above[:1]]
+        if not _speaker(generator, attempt.outline):  # Nothing shows that it recovered.
+            suspects += generator.above
+            if _written(generator) is None:
+                suspects += [step for step in failed if step.start > since and not step.tool]
     else:
         suspects = tops if _lone_speaker(attempt) else [*tops, *failed]
     return next((step.error for step in suspects if step.error), None)
+
+
+def find_latency(attempt: Piece, generator: Call | None) -> float:
+    end = max(attempt.end, generator.step.end if generator else 0)  # A stream outlives its parent.
+    if end < attempt.start or not end:
+        raise UnknownError("its spans do not say when they started and ended.")
+    if len(attempt.tops) > 1:
+        busy = sum(top.step.end - top.step.start for top in attempt.tops)
+        if end - attempt.start > 2 * busy + LONGEST_PAUSE:
+            raise UnknownError("its traces lie far apart. Put one span around each question.")
+    return (end - attempt.start) / 1e9
 
 
 def find_usage(outline: Outline) -> tuple[Usage, ...]:
@@ -117,12 +119,20 @@ def _written(call: Call) -> str | None:
     return answer_text(reply.requests[-1].arguments) or as_text(reply.requests[-1].arguments)
 
 
+def _only_stands_for(shown: str, written: str, limits: set[int]) -> bool:
+    """Whether a step's output is a status, or the reply as instrumentation cut or labelled it."""
+    if shown.strip().removeprefix("assistant: ") == written.strip():
+        return True
+    is_cut = len(shown) in limits or shown.endswith(("...", "…", "truncated]"))
+    return is_cut or (bool(_STATUS.fullmatch(shown)) and shown not in written)
+
+
 def _says(call: Call, answer: str) -> bool:
     """Whether a reply is the answer, or was trimmed or added to on the way."""
     reply, answer = _reply(call), answer.strip()
     if reply == answer:
         return True
-    if not reply or _VERDICT.match(reply):
+    if not reply or is_verdict(reply):
         return False
     return (reply in answer and 4 * len(reply) > len(answer)) or (
         answer in reply and 4 * len(answer) > len(reply)
@@ -156,43 +166,3 @@ def _delegate(outline: Outline) -> Call | None:
     inside = [call for tool in outline.tools for call in tool.calls]
     plain = [c for c in inside if all(s.kind not in (CHECK, RETRIEVAL) for s in c.above)]
     return max(plain, key=lambda call: call.step.start, default=None)
-
-
-def _checked_by(call: Call, earlier: list[Call], outline: Outline) -> Call | None:
-    """The earlier call whose finished answer `call` only passes a verdict on."""
-    text = turn_text(call.content)
-    first_list = outline.listings[0].time if outline.listings else 0
-    for draft in reversed(earlier[-4:]):
-        said = _reply(draft)
-        if not said or _VERDICT.match(said) or draft.step.start < first_list:
-            continue
-        is_verdict = bool(_VERDICT.match(_reply(call)))
-        if said not in text:
-            is_replayed = draft.content.reply in call.content.prompt
-            if is_replayed and is_verdict and _CHECKING.search(call.step.asked or ""):
-                return draft
-            continue
-        instructions = text.replace(said, "")
-        if 2 * len(turn_text(draft.content)) < len(instructions) and not outline.listings:
-            continue  # A rewrite's prompt is far shorter than the generator's.
-        for listing in outline.listings:
-            for hit in listing.hits.items:
-                instructions = instructions.replace(hit.text or "\0", "")
-        own_words = set(_CHECKING.findall(instructions)) - set(
-            _CHECKING.findall(turn_text(draft.content))
-        )
-        if own_words and (is_verdict or not _shares_words(_reply(call), said)):
-            return draft
-        if (
-            is_verdict
-            and not own_words
-            and _reply(call).strip(".").casefold() not in said.casefold()
-        ):
-            return draft
-    return None
-
-
-def _shares_words(reply: str, draft: str) -> bool:
-    """A revision keeps most of its draft's words, and a verdict does not."""
-    words, before = set(reply.casefold().split()), set(draft.casefold().split())
-    return 2 * len(words & before) > min(len(words), len(before))

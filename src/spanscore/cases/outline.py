@@ -24,6 +24,10 @@ class Call(Struct, gc=False):
     above: tuple[Step, ...]  # its ancestors, outermost first
     aside: bool  # made by a tool, a retriever or a check, and so not for the user
 
+    @property
+    def said(self) -> str:
+        return self.content.reply.text.strip() if self.content.reply else ""
+
 
 class Listing(Struct, gc=False):
     time: int
@@ -118,16 +122,27 @@ def encloses(outer: Step, inner: Step) -> bool:
 def are_twins(outer: Call, inner: Call) -> bool:
     """Whether two instrumentors recorded the same call."""
     a, b = outer.step, inner.step
-    if not encloses(a, b) or a.asked != b.asked:
+    if not encloses(a, b) or a.asked != b.asked or _differ(outer.content, inner.content):
         return False
     if (a.name, a.convention) != (b.name, b.convention):
-        return len(outer.content.prompt) == len(inner.content.prompt) or not outer.content.prompt
+        return True
     response = outer.content.response_id
     return (
         bool(response)
         and response == inner.content.response_id
         and a.start < b.start <= b.end < a.end
     )
+
+
+def _differ(a: ModelCall, b: ModelCall) -> bool:
+    """Whether two records disagree on something that both give."""
+    if a.prompt and b.prompt and len(a.prompt) != len(b.prompt):
+        return True
+    if a.model and b.model and a.model not in b.model and b.model not in a.model:
+        return True
+    if a.output_tokens and b.output_tokens and a.output_tokens != b.output_tokens:
+        return True
+    return bool(a.reply and b.reply and a.reply.text.strip() != b.reply.text.strip())
 
 
 def _completed(call: ModelCall, other: ModelCall) -> ModelCall:

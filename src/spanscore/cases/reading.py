@@ -3,7 +3,13 @@
 from collections import defaultdict
 
 from spanscore.cases.case import Case, GoldRow
-from spanscore.cases.outcome import find_answer, find_failure, find_generator, find_usage
+from spanscore.cases.outcome import (
+    find_answer,
+    find_failure,
+    find_generator,
+    find_latency,
+    find_usage,
+)
 from spanscore.cases.outline import UnknownError
 from spanscore.cases.passages import NO_RETRIEVAL, PassageFinder, Passages
 from spanscore.cases.pieces import Piece
@@ -44,12 +50,11 @@ class CaseReader:
         case = Case(row, trace_id=attempt.lead.trace_id, span_id=attempt.lead.span_id)
         case.error_message = find_failure(attempt, generator)
         case.error = case.error_message is not None
-        end = attempt.end
-        if generator:
-            case.model = generator.content.model
-            end = max(end, generator.step.end)  # A stream outlives the span that opened it.
-        if 0 < attempt.start <= end:
-            case.latency = (end - attempt.start) / 1e9
+        case.model = generator.content.model if generator else None
+        try:
+            case.latency = find_latency(attempt, generator)
+        except UnknownError as unknown:
+            case.unknown["latency"] = str(unknown)
         try:
             case.usage = find_usage(outline)
         except UnknownError as unknown:

@@ -113,8 +113,15 @@ def _likeness(use: ToolUse, request: Request) -> tuple[bool, bool]:
 
 
 def _arguments(recorded: Any, request: Request) -> Any:
-    """What the model asked for: a span may drop names, add defaults or wrap the arguments."""
-    return request.arguments if type(request.arguments) is dict or recorded is None else recorded
+    """What the model asked for, unless the span disagrees: spans drop names and add defaults."""
+    asked = request.arguments
+    if type(asked) is not dict:
+        return asked if recorded is None else recorded
+    if type(recorded) is dict and any(
+        recorded.get(key, value) != value for key, value in asked.items()
+    ):
+        return recorded
+    return asked or (recorded if type(recorded) is dict else asked)
 
 
 def _result(request: Request, asker: Call, calls: list[Call]) -> str | None:

@@ -69,8 +69,9 @@ class StepReader:
             item.start,
             item.end,
         )
-        if item.failed:
+        if item.failed or "error.type" in attributes:
             step.error = _error(item)
+        step.overflowed = item.dropped_attributes > 0
         if item.resource is not self._resource and item.resource != self._resource:
             self._resource, self._release = item.resource, _release(item.resource)
         step.release = self._release

@@ -18,6 +18,8 @@ _CONTENT_KEYS = {
     *("gen_ai.input.messages", "gen_ai.output.messages", "gen_ai.system_instructions"),
     *("gen_ai.prompt", "gen_ai.completion"),
 }
+DEFAULT_EVENT_LIMIT = 128
+_DROPPED = "the span may have lost some of its hits. Raise OTEL_SPAN_EVENT_COUNT_LIMIT."
 _HIT = "db.query.result"
 
 
@@ -34,7 +36,8 @@ def read_span_events(draft: Draft) -> None:
         if event.name == _HIT
     ]
     if found and (hits := draft.finder.find(found, expected=True)):
-        step.kind, step.given = RETRIEVAL, Hits(hits.items)
+        step.kind = RETRIEVAL
+        step.given = Hits(hits.items, _DROPPED if len(events) == DEFAULT_EVENT_LIMIT else None)
 
 
 def read_note(event: Event, finder: HitFinder) -> Step | None:

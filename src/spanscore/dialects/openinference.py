@@ -96,6 +96,8 @@ def _read_model(draft: Draft) -> None:
         reply = Message("assistant", text, tuple(r for m in said for r in m.requests))
     else:
         response = decode_repr(draft.value("output.value"))
+        if type(response) is str:  # LlamaIndex writes a reply with its role.
+            response = response.removeprefix("assistant: ")
         reply = read_reply(response)
     call = draft.model(prompt, reply)
     call.clipped = clipped

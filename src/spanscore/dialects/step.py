@@ -89,4 +89,5 @@ class Step(Struct, gc=False):
     conversation: str | None = None
     scores: tuple[tuple[str, float], ...] = ()
     cut_at: int = 0  # the length at which a value limit broke one of its values
+    overflowed: bool = False  # it lost attributes to the limit on their number
     release: tuple[str, str] | None = None  # service name and version

@@ -31,7 +31,9 @@ _ANSWER_KEYS = (
     *("answer", "final_answer", "final_output", "response", "generation", "reply", "output"),
     *("outputs", "output_text", "result", "messages", "message", "choices"),
 )
-_OBJECT = re.compile(r"\[?[\w.]+\((?:\w+=|\))|\[?<[\w.]+(?: object|\()|\w+=['\"\[]|\(?\[*\{['\"]")
+_OBJECT = re.compile(
+    r"""\[?[\w.]+\((?:\s*\w+=|[)'"\[])|\[?<[\w.]+(?: object|\()|\w+=['"\[]|\(?\[*\{['"]|\(['"]"""
+)
 
 
 def question_texts(value: Any) -> tuple[str | None, tuple[str, ...]]:

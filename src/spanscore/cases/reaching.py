@@ -1,0 +1,141 @@
+"""Which candidates reached a model: by its prompt where that can tell, else by the last list."""
+
+import re
+
+from spanscore.cases.checks import is_verdict
+from spanscore.cases.evidence import locate
+from spanscore.cases.listings import Pool, check_whole, final_list
+from spanscore.cases.outline import Call, Listing, ToolRun, UnknownError
+from spanscore.cases.pieces import turn_text
+from spanscore.dialects.cures import RAISE_LENGTH_LIMIT, RECORD_THE_LIST
+from spanscore.dialects.step import OTHER, RERANK, Hit, ModelCall, Step
+
+REMARK_LENGTH = 200  # A tool's result that is shorter and holds no passage says "nothing found".
+_RERANKING = re.compile("rank|filter|postprocess|compress", re.IGNORECASE)
+_NUMBERED = re.compile(r"^\[(\d{1,3})\]", re.MULTILINE)
+
+
+class Trail:
+    """Follows one attempt's passages from the lists that hold them to whatever read them."""
+
+    def __init__(self, pool: Pool, steps: list[Step], question: str, limits: set[int]):
+        self._pool, self._steps, self._question, self._limits = pool, steps, question, limits
+
+    def to_model(
+        self, listings: list[Listing], calls: list[Call], reader: Call | None
+    ) -> list[Hit]:
+        before = listings
+        if reader:
+            start, end = reader.step.start, reader.step.end
+            before = [x for x in listings if x.step.start <= start and (x.is_input or x.time < end)]
+        whole = check_whole(before or listings)
+        if reader is None:
+            return final_list(whole, self._pool)
+        last = self._pool.all_completed(whole[-1])
+        if self._is_whole(reader.content) and _have_texts(last):
+            return self._in_prompt(last, self._pool.others(whole[-1], listings), calls, reader)
+        if any(_is_between(call.step, whole[-1], reader) for call in calls):
+            raise _unknown("a model call after the search may have reranked the documents.")
+        if any(_reranks(step) and _is_between(step, whole[-1], reader) for step in self._steps):
+            raise _unknown("a step that reranks or filters does not list the documents it kept.")
+        return _as_labelled(final_list(whole, self._pool), turn_text(reader.content))
+
+    def to_result(self, tool: ToolRun) -> list[Hit]:
+        """The hits of the searches inside a tool that returns text."""
+        listings = sorted(tool.listings, key=lambda listing: listing.time)
+        if tool.calls and tool.calls[-1].step.start >= listings[0].time:
+            return self.to_model(listings, tool.calls, tool.calls[-1])  # It answers from them.
+        whole, result = check_whole(listings), tool.use.result
+        last = self._pool.all_completed(whole[-1])
+        if not result or tool.hits or len(result) in self._limits or not _have_texts(last):
+            return final_list(whole, self._pool)
+        hits, partial = locate(last, self._pool.others(whole[-1], listings), result, "")
+        if last and not hits and len(result) > REMARK_LENGTH:
+            raise _unknown("no retrieved passage is in the tool's result.")
+        return _trimmed(hits, partial)
+
+    def _is_whole(self, call: ModelCall) -> bool:
+        if call.clipped or any(len(message.text) in self._limits for message in call.prompt):
+            return False
+        # Of a call that failed, some producers keep only the system prompt.
+        return any(m.text and (m.role == "user" or call.reply) for m in call.prompt)
+
+    def _in_prompt(
+        self, last: tuple[Hit, ...], others: list[Hit], calls: list[Call], reader: Call
+    ) -> list[Hit]:
+        messages = reader.content.prompt
+        hits, partial = locate(last, others, turn_text(reader.content), self._question)
+        if last and not hits and len(messages) > 2:
+            whole_prompt = "\n".join(message.text for message in messages)
+            hits, partial = locate(last, others, whole_prompt, self._question)
+        if partial or len(hits) < len(last):
+            absent = [hit for hit in last if hit in partial or hit not in hits]
+            if any(_breaks_off(message.text, absent) for message in messages):
+                raise UnknownError(f"the prompt seems to have been cut short. {RAISE_LENGTH_LIMIT}")
+        if last and not hits:
+            raise _unknown("no retrieved passage is in the generator's prompt.")
+        if hits and len(calls) > 1:
+            return _refined_from(reader, calls, [*last, *others], hits) + _trimmed(hits, partial)
+        return _trimmed(hits, partial)
+
+
+def _refined_from(reader: Call, calls: list[Call], pool: list[Hit], hits: list[Hit]) -> list[Hit]:
+    """The passages of earlier calls, where each call refines the last one's answer with more."""
+    earlier: list[Hit] = []
+    later = reader
+    for call in reversed([call for call in calls if call.step.start < reader.step.start]):
+        if not call.said or is_verdict(call.said) or call.said not in turn_text(later.content):
+            break
+        own, partial = locate((), pool, turn_text(call.content), "")
+        if not own or any(hit in hits or hit in earlier for hit in own):
+            break
+        earlier, later = _trimmed(own, partial) + earlier, call
+    return earlier
+
+
+def _is_between(step: Step, last: Listing, reader: Call) -> bool:
+    is_done_first = step.start < reader.step.start and step.end <= reader.step.end
+    return is_done_first and last.time <= step.start and step is not last.step and not step.error
+
+
+def _reranks(step: Step) -> bool:
+    is_named_so = step.kind is OTHER and _RERANKING.search(step.name)
+    return not step.given and (step.kind is RERANK or bool(is_named_so))
+
+
+def _as_labelled(hits: list[Hit], prompt: str) -> list[Hit]:
+    """Without texts, only a prompt's own labels can show that some hits were left out."""
+    if _have_texts(hits):
+        return hits
+    places: dict[Hit, int] = {}
+    for hit in hits:
+        forms = (f"[{hit.id}]", f'"{hit.id}"', f"'{hit.id}'", f"({hit.id})")
+        if hit.id and not hit.id.isdecimal() and (at := max(map(prompt.rfind, forms))) >= 0:
+            places[hit] = at
+    if len(places) > 1 and len({hit.id for hit in hits}) == len(hits):
+        return sorted(places, key=places.__getitem__)
+    numbers = [int(number) for number in _NUMBERED.findall(prompt)]
+    if numbers and numbers == list(range(1, len(numbers) + 1)) and len(numbers) < len(hits):
+        raise _unknown("the prompt has fewer passages than the search found.")
+    return hits
+
+
+def _breaks_off(message: str, absent: list[Hit]) -> bool:
+    """Whether a message ends inside a passage, at a round length such as people set limits to."""
+    message = message.removesuffix("...")
+    is_round = len(message) % 100 == 0 or len(message) % 128 == 0
+    end = message.rpartition("\n")[2][-12:]
+    return is_round and bool(end) and any(end in (hit.text or "")[:-1] for hit in absent)
+
+
+def _have_texts(hits: tuple[Hit, ...] | list[Hit]) -> bool:
+    return None not in [hit.text for hit in hits]
+
+
+def _trimmed(hits: list[Hit], partial: list[Hit]) -> list[Hit]:
+    """Of a passage that arrived in part, only the source is known."""
+    return [Hit(h.id, None, h.labels) if h in partial else h for h in hits] if partial else hits
+
+
+def _unknown(why: str) -> UnknownError:
+    return UnknownError(f"{why} {RECORD_THE_LIST}")
