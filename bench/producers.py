@@ -11,10 +11,10 @@ from collections import Counter
 from pathlib import Path
 
 from spanscore.cases.gold import load_gold
-from spanscore.cases.inspection import Inspection, case_records
 from spanscore.cases.traced import traced_runs
 from spanscore.config import Config
 from spanscore.errors import InputError
+from spanscore.inspection import Inspection, case_records
 
 FIELDS = ("doc_ids", "contexts", "answer", "input_tokens", "output_tokens", "tool_calls", "error")
 BEGIN, END = "<!-- generated: bench/producers.py -->", "<!-- end of generated -->"
@@ -58,6 +58,9 @@ def _value(record, field):
 def _verdict(field, value, expected, truth, record, meta):
     if expected is None:
         return "absent" if value is None else "right" if value == truth else "wrong"
+    if field == "tool_calls" and value and any(call["arguments"] is None for call in value):
+        same_tools = [call["name"] for call in value] == [call["name"] for call in expected]
+        return "missed" if same_tools else "wrong"
     if value is not None:
         return "right" if value == expected else "wrong"
     if field == "doc_ids" and meta["doc_ids_from"] == "prompt only":

@@ -17,8 +17,8 @@ def inspect(
     json: JsonOption = False,
 ) -> None:
     """Show what was read from the traces for each case."""
-    from spanscore.cases.inspection import case_records, inspect_runs
     from spanscore.config import load_config
+    from spanscore.inspection import case_records, inspect_runs
 
     inspections = inspect_runs(path, load_config(config, gold=gold, merge=merge), case)
     if json:

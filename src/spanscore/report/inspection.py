@@ -6,13 +6,13 @@ from rich.console import Console
 from rich.text import Text
 
 from spanscore.cases.case import Case, Document
-from spanscore.cases.inspection import Inspection
 from spanscore.cases.joining import Joined
 from spanscore.cases.outcome import find_generator
 from spanscore.cases.pieces import Piece
 from spanscore.cases.trees import Node
 from spanscore.dialects.step import OTHER, Step
 from spanscore.dialects.values import as_text
+from spanscore.inspection import Inspection
 from spanscore.report.console import excerpt, safe, table
 
 MOST_ROWS = 40
