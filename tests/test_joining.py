@@ -277,6 +277,26 @@ def test_many_turns_within_one_case(tmp_path, one_trace):
     assert [case.answer for case in cases] == ["Done 2."] * 2
 
 
+def test_a_case_id_on_the_steps_of_a_dialogue(tmp_path):
+    def trial(name, marked):
+        said, steps = [], []
+        for n in range(3):
+            said += [user(f"{name} says {n}")]
+            steps += [
+                chat(list(said), f"Reply {n}.", spanscore__case_id="task" if n in marked else None)
+            ]
+            said += [assistant(f"Reply {n}.")]
+        return steps
+
+    rows, every = [GoldRow("task", "Change my flight.")], range(3)
+    for trees in (
+        [span("episode", *trial(name, [0])) for name in "xy"],
+        [span("episode", *trial(name, every)) for name in "xy"],
+        [step for name in "xy" for step in trial(name, every)],
+    ):
+        assert [case.model_calls for case in read(tmp_path, rows, *trees)] == [3, 3]
+
+
 def test_no_match_shows_both_sides(tmp_path):
     with pytest.raises(InputError, match=r"(?s)gold set asks.*Are dogs.*traces ask.*Do cats"):
         read(tmp_path, gold(DOGS), rooted(CATS, "No."))

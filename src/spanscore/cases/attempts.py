@@ -15,7 +15,7 @@ from spanscore.cases.pieces import (
 from spanscore.cases.questions import FOREIGN, QuestionIndex, Topic
 from spanscore.cases.repeats import is_repeat
 from spanscore.cases.trees import Node, Trace
-from spanscore.dialects.step import EMBEDDING, OTHER
+from spanscore.dialects.step import EMBEDDING, MODEL, OTHER
 
 RECENT = 8  # attempts that may be under way at once, for a tree that names no question
 
@@ -52,7 +52,7 @@ class _Finder:
         named = [piece for piece in pieces if piece.topic and piece.topic is not FOREIGN]
         if not named:
             return [Piece(FOREIGN if any(piece.topic for piece in pieces) else None, whole)]
-        if len(pieces) == 1 or _are_plainly_one(named, pieces):
+        if len(pieces) == 1 or _are_plainly_one(named, pieces) or _are_marked_as_one(pieces):
             return [Piece(named[0].topic, whole, named[0].case_id)]
         attempts, blanks = _Sequence(pieces, self._index, nested=True).merged()
         own = [attempt for attempt in attempts if attempt.topic is not FOREIGN]
@@ -60,7 +60,11 @@ class _Finder:
         if own and _are_one(own):
             models = any(attempt.calls for attempt in own)
             rivals = [p for p in others + blanks if p.asked and (p.calls or not models)]
-            strangers = [p for p in rivals if any(are_alike(part, p) for part in own + named)]
+            strangers = [
+                p
+                for p in rivals
+                if _stands_alone(p) or any(are_alike(part, p) for part in own + named)
+            ]
             if not strangers and (models or not others):
                 return [Piece(own[0].topic, whole, own[0].case_id)]
         return attempts + [Piece(FOREIGN, blank.tops) for blank in blanks if blank.asked]
@@ -78,6 +82,26 @@ def _are_plainly_one(named: list[Piece], pieces: list[Piece]) -> bool:
             return False
         stages.add((step.name, len(step.call.prompt) if step.call else -1))
     return len(stages) == len(named) and any(size >= 0 for _, size in stages)
+
+
+def _are_marked_as_one(pieces: list[Piece]) -> bool:
+    """Whether single steps carry one case id, and the opening question is not asked again."""
+    marked = [piece for piece in pieces if piece.topic]
+    if not marked[0].case_id or any(p.case_id != marked[0].case_id for p in marked):
+        return False
+    if any(piece.lead.kind is OTHER and piece.calls for piece in marked):
+        return False
+    openings = [
+        (s.name, s.asked, s.call and len(s.call.prompt)) for p in marked if (s := p.lead).asked
+    ]
+    return not openings or openings.count(openings[0]) == 1
+
+
+def _stands_alone(piece: Piece) -> bool:
+    """Whether a tree is a whole run of a pipeline, and so no mere step of its neighbour."""
+    if piece.lead.kind is not OTHER or not piece.calls:
+        return False
+    return not piece.lead.parent_id or (piece.topic is FOREIGN and bool(piece.outline.listings))
 
 
 def _are_one(attempts: list[Piece]) -> bool:
@@ -121,19 +145,29 @@ class _Sequence:
         for piece in self._pieces:
             host = self._source_of(piece) or self._earlier_part_of(piece)
             if host:
-                if host is self._latest:  # A search between two parts of an attempt is its own.
-                    for search in [blank for blank in waiting if _only_searches(blank)]:
-                        host.add(search)
-                        waiting.remove(search)
+                if host is self._latest and waiting:
+                    waiting = [blank for blank in waiting if not _adopt(host, blank)]
                 host.add(piece)
             elif piece.topic or (not self._nested and piece.calls and piece.asked):
                 host = self._begin(piece)
             else:
                 waiting.append(piece)
                 continue
-            blanks += waiting
+            if waiting:
+                self._doubt(waiting, host)
+                blanks += waiting
             waiting, self._latest = [], host
+        if waiting:
+            self._doubt(waiting, None)
         return self._attempts, blanks + waiting
+
+    def _doubt(self, strays: list[Piece], following: Piece | None) -> None:
+        """An unreadable model call may belong to the loose steps just before or after it."""
+        before, first, last = self._latest, strays[0], strays[-1]
+        if before and _is_unreadable(first) and first.start > before.end:
+            before.in_doubt |= before.tops[-1].step.kind is not OTHER
+        if following and _is_unreadable(last) and not last.lead.error:
+            following.in_doubt |= following.lead.kind is MODEL and last.end < following.start
 
     def _begin(self, piece: Piece) -> Piece:
         attempt = piece
@@ -176,5 +210,15 @@ class _Sequence:
         return None
 
 
-def _only_searches(piece: Piece) -> bool:
-    return not piece.calls and bool(piece.outline.listings or piece.outline.tools)
+def _adopt(host: Piece, blank: Piece) -> bool:
+    """Gives an attempt the work that lies between two of its parts and can be nobody else's."""
+    is_work = _is_unreadable(blank) or (
+        not blank.calls and (blank.outline.listings or blank.outline.tools)
+    )
+    if is_work:
+        host.add(blank)
+    return bool(is_work)
+
+
+def _is_unreadable(piece: Piece) -> bool:
+    return piece.lead.kind is MODEL and not piece.lead.asked

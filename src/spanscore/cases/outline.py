@@ -122,7 +122,9 @@ def encloses(outer: Step, inner: Step) -> bool:
 def are_twins(outer: Call, inner: Call) -> bool:
     """Whether two instrumentors recorded the same call."""
     a, b = outer.step, inner.step
-    if not encloses(a, b) or a.asked != b.asked or _differ(outer.content, inner.content):
+    if not encloses(a, b) or _differ(outer.content, inner.content):
+        return False
+    if a.asked != b.asked and (bool(a.asked and b.asked) or a.name == b.name):
         return False
     if (a.name, a.convention) != (b.name, b.convention):
         return True
@@ -136,7 +138,7 @@ def are_twins(outer: Call, inner: Call) -> bool:
 
 def _differ(a: ModelCall, b: ModelCall) -> bool:
     """Whether two records disagree on something that both give."""
-    if a.prompt and b.prompt and len(a.prompt) != len(b.prompt):
+    if a.prompt and b.prompt and len(a.prompt) != len(b.prompt) and not (a.clipped or b.clipped):
         return True
     if a.model and b.model and a.model not in b.model and b.model not in a.model:
         return True

@@ -35,8 +35,10 @@ class PassageFinder:
     ) -> Passages:
         listings = outline.listings
         # A pipeline may call its retriever a tool. In an agent, a model chose to use it.
-        is_agent = bool(tools) and any(
-            not call.aside and call.step.start <= tools[0].step.start for call in outline.calls
+        is_agent = bool(tools) and (
+            not (generator or listings)
+            or bool(tools[0].use.id)
+            or any(not c.aside and c.step.start <= tools[0].step.start for c in outline.calls)
         )
         if tools:
             listings = sorted(listings + listings_of(tools), key=lambda listing: listing.time)
@@ -44,7 +46,7 @@ class PassageFinder:
         trail = Trail(pool, outline.steps, question, self._limits)
         found = Passages(candidates=pool.candidates())
         try:
-            if is_agent and (self._searching or not listings):
+            if is_agent:
                 found.documents = self._gathered(outline, tools, generator, pool, trail)
             elif listings:
                 found.documents = trail.to_model(listings, outline.calls, generator)
@@ -71,17 +73,18 @@ class PassageFinder:
     ) -> list[Hit]:
         """An agent's documents: what it was given at the start, then its tools' hits."""
         searches = [tool for tool in tools if tool.use.name in self._searching]
-        if not searches and any(len(tool.use.result or "") > REMARK_LENGTH for tool in tools):
-            raise UnknownError(_PLAIN_RESULTS)
-        if not self._searching:
-            raise UnknownError(NO_RETRIEVAL)
-        began = outline.calls[0].step.start
+        began = tools[0].step.start
         given = [
             listing
             for listing in outline.listings
             if listing.step.kind is RETRIEVAL
             or (listing.time <= began and listing.hits.items and not listing.is_input)
         ]
+        if not searches and not given:
+            if any(len(tool.use.result or "") > REMARK_LENGTH for tool in tools):
+                raise UnknownError(_PLAIN_RESULTS)
+            if not self._searching:
+                raise UnknownError(NO_RETRIEVAL)
         hits = trail.to_model(given, outline.calls, generator) if given else []
         for tool in searches:
             hits += _returned(tool, pool, trail)

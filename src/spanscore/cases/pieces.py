@@ -16,13 +16,14 @@ _NUMBERS = re.compile(r"[0-9a-f-]{8,}|\d+")
 class Piece:
     """One or more span trees. When no more can be added, it is an attempt at its topic."""
 
-    __slots__ = ("_outline", "case_id", "end", "lead", "start", "topic", "tops")
+    __slots__ = ("_outline", "case_id", "end", "in_doubt", "lead", "start", "topic", "tops")
 
     def __init__(self, topic: Topic | None, tops: list[Node], case_id: str | None = None):
         self.topic, self.tops, self.case_id = topic, tops, case_id
         self.lead = tops[0].step
         self.start = self.lead.start
         self.end = self.lead.end if len(tops) == 1 else max(top.step.end for top in tops)
+        self.in_doubt = False  # whether it has all its model calls
         self._outline: Outline | None = None
 
     @property

@@ -18,7 +18,10 @@ from spanscore.cases.trees import Trace
 from spanscore.dialects.hits import HitFinder
 from spanscore.dialects.step import OTHER
 
-_UNTRACED = "no model call could be tied to this question: its trace may be incomplete."
+_UNTRACED = (
+    "a model call for this question may be missing, or was not tied to it. Put one span around "
+    "each question, and check that prompts are recorded whole."
+)
 
 
 class CaseReader:
@@ -40,6 +43,7 @@ class CaseReader:
         self._tools = {a: tool_runs(a.outline, hits) for a in attempts} if uses_tools else {}
         every_tool = (tool for runs in self._tools.values() for tool, _ in runs)
         self._finder = PassageFinder(every_tool, self._limits)
+        self._overflows = any(step.overflowed for trace in traces for step in trace.steps)
         self._models_traced = any(attempt.calls for attempt in attempts)
         self._stray_calls = any(p.calls and (p.lead.call or not p.asked) for p in unclaimed)
 
@@ -70,7 +74,11 @@ class CaseReader:
         if scores := [score for step in outline.steps if step.scores for score in step.scores]:
             case.recorded_scores = _means(scores)
         passages = self._finder.find(outline, [tool for tool, _ in runs], generator, row.query)
-        if not generator and not case.error and case.answer is None and self._is_cut_off(attempt):
+        has_no_outcome = not generator and not case.error and case.answer is None
+        lost_a_kind = self._overflows and any(
+            s.overflowed and not s.convention for s in outline.steps
+        )
+        if attempt.in_doubt or lost_a_kind or (has_no_outcome and self._is_cut_off(attempt)):
             _leave_open(case, passages)
         elif self._models_traced:
             case.model_calls = len(outline.calls)
@@ -86,9 +94,10 @@ class CaseReader:
 
 
 def _leave_open(case: Case, passages: Passages) -> None:
-    case.error = case.usage = case.latency = case.tool_calls = None
-    case.unknown |= dict.fromkeys(("error", "usage", "tool_calls", "latency"), _UNTRACED)
-    passages.documents, passages.why_not = None, _UNTRACED
+    for field in ("answer", "usage", "tool_calls", "latency", *["error"] * (not case.error)):
+        setattr(case, field, None)
+        case.unknown[field] = _UNTRACED
+    passages.documents, passages.context, passages.why_not = None, None, _UNTRACED
 
 
 def _means(scores: list[tuple[str, float]]) -> dict[str, float]:

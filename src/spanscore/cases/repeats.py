@@ -2,7 +2,7 @@
 
 from spanscore.cases.outline import are_twins
 from spanscore.cases.pieces import Piece, quotes, template, this_turn, turn_text, unnumbered
-from spanscore.dialects.step import EMBEDDING, MODEL, OTHER, Step
+from spanscore.dialects.step import EMBEDDING, MODEL, OTHER, ModelCall, Step
 
 RETRY_WITHIN = 120 * 10**9  # nanoseconds
 
@@ -37,6 +37,8 @@ def is_repeat(
         return not is_retry or (lead.kind is not MODEL and lead.name == host.lead.name)
     if prompt and any(call.content.prompt == prompt for call in host.calls):
         return True
+    if namesakes and _starts_over(host.calls[0].content, last.content, first.content):
+        return True
     if not namesakes or template(first) != template(host.calls[0]):
         return False
     stages = {template(call) for peer in peers[:50] for call in peer.calls}
@@ -57,6 +59,13 @@ def _searches_again(
     if before.kind is OTHER and before.answer and not before.given:
         return not nested
     return not nested and not any(peer.calls for peer in peers[:50])
+
+
+def _starts_over(opening: ModelCall, last: ModelCall, call: ModelCall) -> bool:
+    """Whether a dialogue that had grown is back at its beginning."""
+    same_start = len(call.prompt) == len(opening.prompt) and call.prompt[:-1] == opening.prompt[:-1]
+    has_grown = len(last.prompt) > len(opening.prompt) and last.prompt[0] in opening.prompt
+    return same_start and has_grown
 
 
 def _continues(host: Piece, piece: Piece) -> bool:

@@ -42,6 +42,8 @@ def tool_runs(outline: Outline, finder: HitFinder) -> list[tuple[ToolRun, int]]:
                 use.result = _result(request, call, outline.calls)
                 tool = structs.replace(tool, hits=finder.in_result(use.result or ""))
             tool = structs.replace(tool, use=use)
+        elif type(tool.use.arguments) is not dict:  # A bare value, whose name nothing gives.
+            tool = structs.replace(tool, use=structs.replace(tool.use, arguments=None))
         together = call is asker if call or asker else tool.step.start < busy_until
         batch += not together
         asker = call
@@ -116,7 +118,7 @@ def _arguments(recorded: Any, request: Request) -> Any:
     """What the model asked for, unless the span disagrees: spans drop names and add defaults."""
     asked = request.arguments
     if type(asked) is not dict:
-        return asked if recorded is None else recorded
+        return recorded if type(recorded) is dict else asked
     if type(recorded) is dict and any(
         recorded.get(key, value) != value for key, value in asked.items()
     ):

@@ -82,7 +82,8 @@ class Draft:
             if type(output) is Broken:
                 step.given = CUT_LIST if self.finder.begins_list(output) else None
             elif type(output) is not str:
-                step.given = NO_HITS if step.taken and output == [] else self.finder.find(output)
+                keeps_none = output == [] and (step.taken or type(given_input) is Broken)
+                step.given = NO_HITS if keeps_none else self.finder.find(output)
 
     def hits(self, value: Any) -> Hits | None:
         return CUT_LIST if type(value) is Broken else self.finder.find(decode_repr(value), True)
@@ -112,7 +113,9 @@ class Draft:
     def tool(self, name: Any, arguments: Any, result: Any, call_id: Any = None) -> None:
         step = self.step
         step.kind = TOOL
-        step.tool = use = ToolUse(as_name(name) or step.name, _arguments(arguments))
+        step.tool = use = ToolUse(
+            as_name(name) or step.name.removeprefix("execute_tool "), _arguments(arguments)
+        )
         use.id = as_name(call_id)
         use.failed = step.error is not None
         if result is None:

@@ -18,7 +18,17 @@ from spanscore.dialects.step import (
 from spanscore.dialects.values import Broken, as_name, decode, first, has_gaps, indexed
 
 NAME = "OpenTelemetry GenAI"
-MARKS = ("gen_ai.operation.name", "gen_ai.request.model", "gen_ai.tool.name", "llm.request.type")
+# What a span is, if it names no operation.
+_SIGNS = {
+    **dict.fromkeys(
+        ("gen_ai.tool.name", "gen_ai.tool.call.arguments", "gen_ai.tool.call.result"), TOOL
+    ),
+    **dict.fromkeys(("gen_ai.retrieval.documents", "gen_ai.retrieval.query.text"), RETRIEVAL),
+    **dict.fromkeys(("gen_ai.request.model", "gen_ai.response.model"), MODEL),
+    **dict.fromkeys(("gen_ai.prompt.0.role", "gen_ai.completion.0.role"), MODEL),
+    **dict.fromkeys(("gen_ai.input.messages", "gen_ai.output.messages"), OTHER),
+}
+MARKS = ("gen_ai.operation.name", "llm.request.type", *_SIGNS)
 _KINDS = {
     **dict.fromkeys(("chat", "text_completion", "generate_content", "completion"), MODEL),
     **dict.fromkeys(("chat.completions", "chat.streaming_completions", "call_llm"), MODEL),
@@ -37,10 +47,8 @@ _CACHED_TOKENS = ("gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_re
 def kind_of(attributes: dict[str, Any]) -> Kind:
     if operation := attributes.get("gen_ai.operation.name") or attributes.get("llm.request.type"):
         return _KINDS.get(str(operation), OTHER)
-    if "gen_ai.tool.name" in attributes:
-        return TOOL
-    model = attributes.get("gen_ai.request.model")
-    return OTHER if model is None else EMBEDDING if "embed" in str(model) else MODEL
+    kind = next((kind for sign, kind in _SIGNS.items() if sign in attributes), OTHER)
+    return EMBEDDING if "embed" in str(attributes.get("gen_ai.request.model")) else kind
 
 
 def read(draft: Draft) -> None:
@@ -52,7 +60,7 @@ def read(draft: Draft) -> None:
         if is_merged(attributes):
             return
         draft.tool(
-            attributes.get("gen_ai.tool.name") or draft.step.name.removeprefix("execute_tool "),
+            attributes.get("gen_ai.tool.name"),
             draft.value("gen_ai.tool.call.arguments"),
             draft.value("gen_ai.tool.call.result"),
             attributes.get("gen_ai.tool.call.id"),
@@ -86,7 +94,7 @@ def read_model(draft: Draft) -> None:
         prompt, read_reply(output or _flattened(attributes, "gen_ai.completion.")[0])
     )
     call.clipped = clipped
-    if clipped and "gen_ai.prompt.0.role" in attributes:
+    if clipped and "gen_ai.prompt.0.role" in attributes and not call.reply:
         draft.step.asked = None  # The newest messages are gone: what is left is history.
     read_usage(draft)
 

@@ -88,20 +88,16 @@ def _read_model(draft: Draft) -> None:
     elif type(raw) is str and raw[:1] == "{" and raw[-1] != "}":
         clipped = type(draft.value("input.value")) is Broken and not draft.step.cut_at
     replies = indexed(attributes, "llm.output_messages.")
-    reply: Message | None
-    response = None
-    if replies:
-        said = [_message(fields, "assistant") for fields in replies.values()]
-        text = next((message.text for message in said if message.text), "")
-        reply = Message("assistant", text, tuple(r for m in said for r in m.requests))
-    else:
+    reply, response = _reply(replies), None
+    if reply is None or draft.overflowed:
         response = decode_repr(draft.value("output.value"))
         if type(response) is str:  # LlamaIndex writes a reply with its role.
             response = response.removeprefix("assistant: ")
-        reply = read_reply(response)
+        if not (reply and type(response) is str):
+            reply = read_reply(response) or reply
     call = draft.model(prompt, reply)
     call.clipped = clipped
-    if clipped and 0 in listed:
+    if clipped and 0 in listed and not replies:
         draft.step.asked = None  # The newest messages are gone: what is left is history.
     draft.usage(
         attributes.get("llm.model_name"),
@@ -111,6 +107,14 @@ def _read_model(draft: Draft) -> None:
     )
     if call.input_tokens is None and type(response) is dict:
         draft.usage_object(call.model, response.get("usage"))
+
+
+def _reply(replies: dict[int, dict[str, Any]]) -> Message | None:
+    said = [_message(fields, "assistant") for fields in replies.values()]
+    text = next((message.text for message in said if message.text), "")
+    requests = tuple([request for message in said for request in message.requests])
+    is_recorded = text or requests or any(f.get("message.content") == "" for f in replies.values())
+    return Message("assistant", text, requests) if is_recorded else None
 
 
 def _message(fields: dict[str, Any], default_role: str) -> Message:
