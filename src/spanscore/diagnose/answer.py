@@ -9,7 +9,7 @@ from spanscore.text import contains, normalise
 
 Scores = Mapping[str, float | None]
 
-RIGHT = 0.75  # "right with an omission" on the rubric of answer_correctness
+RIGHT, PARTLY_RIGHT = 0.75, 0.5  # on the rubric of answer_correctness
 _NUMBER = re.compile(r"\d+(?:(?:[.,:']|\s(?=\d{3}\b))\d+)*")
 _QUANTITY = re.compile(rf"([$€£¥₹]) ?{_NUMBER.pattern}|\d ?([%$€£¥₹]|[^\W\d]{{3,}})")
 _CITATION = re.compile(r"\[[^\[\]]*\]")
@@ -44,8 +44,9 @@ def answer_cause(
 
 
 def is_right(case: Case, scores: Scores) -> bool:
-    """Without a judge, an answer is known to be right when it states every gold fact."""
-    if (correctness := scores.get("answer_correctness")) is not None:
+    """Where no judge settles it, an answer is right when it states every gold fact."""
+    correctness = scores.get("answer_correctness")
+    if correctness is not None and correctness != PARTLY_RIGHT:
         return correctness >= RIGHT
     answer = _wording(case)
     figures = _figures(answer) - _figures(case.gold.query)
@@ -63,8 +64,8 @@ def is_unsupported(case: Case, scores: Scores, lacking: list[str]) -> bool:
 
 def _is_wrong(case: Case, scores: Scores) -> bool:
     """Without a judge, only another figure in the expected unit proves an answer wrong."""
-    if (correctness := scores.get("answer_correctness")) is not None:
-        return correctness < RIGHT
+    if scores.get("answer_correctness") is not None:
+        return not is_right(case, scores)
     if _is_below(scores, "answer_relevancy", 0.5):
         return True
     expected = " ; ".join(case.gold.gold_facts or case.gold.reference_answers)

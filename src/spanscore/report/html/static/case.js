@@ -104,7 +104,7 @@ function verdictBadge(verdict, side) {
   if (!verdict.holds) return badge("bad", "unsupported");
   if (!verdict.passage) return badge("good", "supported");
   const onclick = () => byId(`passage-${side.role}-${verdict.passage}`)?.focus();
-  return h("button.link", { type: "button", onclick }, badge("good", `passage ${verdict.passage}`));
+  return h("button.link", { type: "button", onclick }, badge("good", `supported by passage ${verdict.passage}`));
 }
 
 function passages(side) {
