@@ -1,8 +1,8 @@
 """Counts what spanscore reads from reference runs against what their pipelines really did.
 
-    python bench/producers.py FOLDER [--write docs/producers.md]
+    python bench/producers.py FOLDER... [--write docs/producers.md]
 
-FOLDER holds a sub-folder per run, with its traces, gold.jsonl, expected.json and meta.json.
+A FOLDER holds a sub-folder per run, with its traces, gold.jsonl, expected.json and meta.json.
 """
 
 import argparse
@@ -98,7 +98,7 @@ def main():
     arguments = parser.parse_args()
     counts, rows = Counter(), []
     runs = [path.parent for folder in arguments.folder for path in folder.glob("*/expected.json")]
-    for run in sorted(runs, key=lambda run: run.name):
+    for _, run in sorted({run.name: run for run in runs}.items()):
         try:
             records = read_records(trace_files(run), load_gold(run / "gold.jsonl"))
         except InputError as refusal:
