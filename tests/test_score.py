@@ -175,3 +175,28 @@ def test_text_cannot_command_a_terminal_or_a_ci_runner(cli):
     printed = cli("score", "s.jsonl", "--json")
     assert "##[" not in printed.out
     assert printed.json["cases"][0]["id"] == hostile
+
+
+def test_a_few_scored_trials_do_not_stand_for_many_failed_ones(cli):
+    rows = [sample("mostly"), sample("mostly"), sample("rarely")]
+    rows += [sample(id, contexts=None) for id in ("mostly", "rarely", "rarely")]
+    done = cli("score", write_rows("s.jsonl", rows), "--metrics", "mrr", "--json")
+    assert [case["scores"]["mrr"] for case in done.json["cases"]] == [1, None]
+    assert "mrr leaves out 1 of its trials" in done.text
+    Path("t.csv").write_text("id,mrr\na,1\na,1\na,\nb,1\nb,\nb,error\nc,1\nc,n/a\nc,n/a\n")
+    table = cli("score", "t.csv", "--json").json
+    assert [case["scores"]["mrr"] for case in table["cases"]] == [1, None, 1]
+    assert table["metrics"]["mrr"]["failed"] == 1
+
+
+def test_a_threshold_has_its_metric_measured(cli):
+    Path("gate.toml").write_text('metrics = ["mrr"]\n[thresholds]\nlatency = "20%"')
+    rows = [sample("q", latency=2)]
+    assert scores(cli, rows)["q"]["latency"] == 2
+    assert "latency" not in scores(cli, rows, "--metrics", "mrr")["q"]
+
+
+def test_a_stored_score_out_of_range_is_refused(cli, runs):
+    stored = cli("score", "old.jsonl", "--json").out
+    Path("edited.json").write_text(stored.replace('"mrr":1.0', '"mrr":50', 1))
+    assert "a score of mrr lies outside 0-1" in cli("score", "edited.json").text

@@ -2,13 +2,13 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import islice
 
 from spanscore.cases.case import Run
 from spanscore.errors import InputError
 from spanscore.metrics import ALWAYS_MEASURED
-from spanscore.results import Results
+from spanscore.results import CaseResult, Results
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +53,21 @@ def warn_of_failures(results: Results) -> None:
             "%s: %s could not be measured on %d of %d cases (%s): %s.",
             *(results.run, ", ".join(names), size, len(results.cases), which, reason.rstrip(".")),
         )
+
+
+def warn_of_failed_trials(results: Results, trials: Mapping[str, list[CaseResult]]) -> None:
+    """A case that was scored from most of its trials is not counted as failed."""
+    reasons = [
+        (name, reason.partition("\n")[0].rstrip("."))
+        for case in results.cases
+        if case.trials
+        for trial in trials[case.id]
+        for name, reason in trial.failed.items()
+        if case.scores[name] is not None
+    ]
+    for (name, reason), size in Counter(reasons).most_common(3):
+        message = "%s: %s leaves out %d of its trials, which could not be measured: %s."
+        log.warning(message, results.run, name, size, reason)
 
 
 def warn_of_unrecognised_refusals(results: Results) -> None:

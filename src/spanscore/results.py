@@ -1,5 +1,7 @@
 """A scored run: what gates, calibration and reports work from."""
 
+from collections.abc import Iterable
+from math import fsum
 from typing import Literal
 
 from msgspec import Struct
@@ -64,6 +66,12 @@ class CaseResult(Record):
     def flips(self, metric: str, best: float) -> bool:
         """Whether some of its trials get the best score and others do not."""
         return len({v == best for v in self.trials.get(metric, ()) if v is not None}) == 2
+
+
+def mean_of_trials(scores: Iterable[float | None], failures: int) -> float | None:
+    """None where no trial was scored, or so few that they cannot stand for those that failed."""
+    known = [score for score in scores if score is not None]
+    return fsum(known) / len(known) if len(known) > failures else None
 
 
 class JudgeInfo(Record):

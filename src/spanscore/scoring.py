@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from math import fsum
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from spanscore.cases.case import Case, GoldRow, Run
-from spanscore.checks import check_document_ids, warn_of_failures, warn_of_unrecognised_refusals
+from spanscore.checks import (
+    check_document_ids,
+    warn_of_failed_trials,
+    warn_of_failures,
+    warn_of_unrecognised_refusals,
+)
 from spanscore.config import Config
 from spanscore.diagnose import diagnose
 from spanscore.measuring import measurable_metrics, measure, open_judge, uses_judge
 from spanscore.metrics import ALWAYS_MEASURED
 from spanscore.metrics.registry import Metric
 from spanscore.outcomes import Failed, Outcome, Scored, Skipped
-from spanscore.results import CaseResult, Results, Summary
+from spanscore.results import CaseResult, Results, Summary, mean_of_trials
 from spanscore.summary import summarise
 from spanscore.text import fingerprint
 
@@ -53,6 +57,7 @@ def score_run(run: Run, config: Config) -> Results:
         cases=cases,
     )
     warn_of_failures(results)
+    warn_of_failed_trials(results, trials)
     warn_of_unrecognised_refusals(results)
     return results
 
@@ -137,12 +142,12 @@ def _averaged(trials: list[CaseResult]) -> CaseResult:
     result = msgspec.structs.replace(trials[0], scores={}, skipped={}, failed={}, trials={})
     for name in trials[0].scores:
         result.trials[name] = [trial.scores[name] for trial in trials]
-        values = [value for value in result.trials[name] if value is not None]
-        result.scores[name] = fsum(values) / len(values) if values else None
-        if values:
+        failures = [trial.failed[name] for trial in trials if name in trial.failed]
+        result.scores[name] = mean_of_trials(result.trials[name], len(failures))
+        if result.scores[name] is not None:
             continue
-        if failure := next((t.failed[name] for t in trials if name in t.failed), None):
-            result.failed[name] = failure
+        if failures:
+            result.failed[name] = failures[0]
         else:
             result.skipped[name] = trials[0].skipped[name]
     return result
