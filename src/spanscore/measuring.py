@@ -45,7 +45,7 @@ def measurable_metrics(run: Run, config: Config, judge: Judge | None) -> list[Me
             metrics.append(metric)
     if beyond and config.metrics:
         message = f"{', '.join(beyond)} cannot be measured: {next(iter(beyond.values()))}."
-        if len(beyond) == len(set(config.metrics)):
+        if beyond.keys() >= set(config.metrics):
             raise InputError(message)
         log.warning("%s", message)
     elif beyond and judge:
@@ -75,7 +75,7 @@ def measure(
     """For each metric, its outcome on each case."""
     columns = _first_pass(cases, metrics, judge)
     typical = [
-        [type(outcome) is Ask for outcome in column] if metric.judged else None
+        _meant_for_judge(column, cases) if metric.judged else None
         for metric, column in zip(metrics, columns, strict=True)
     ]
     if judge and (pending := _pending(columns)):
@@ -111,6 +111,11 @@ def _first_pass(
 
 def _unjudged(outcome: Outcome | Ask[Any]) -> Outcome:
     return outcome.without_judge or Failed(NEEDS_JUDGE) if isinstance(outcome, Ask) else outcome
+
+
+def _meant_for_judge(column: list[Any], cases: Sequence[Case]) -> list[bool]:
+    pairs = zip(column, cases, strict=True)
+    return [case.found and isinstance(outcome, Ask | Failed) for outcome, case in pairs]
 
 
 def _pending(columns: list[list[Any]]) -> list[tuple[list[Any], int, Ask[Any]]]:

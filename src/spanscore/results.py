@@ -74,6 +74,11 @@ def mean_of_trials(scores: Iterable[float | None], failures: int) -> float | Non
     return fsum(known) / len(known) if len(known) > failures else None
 
 
+def is_within_0_and_1(cases: Iterable[CaseResult], metric: str) -> bool:
+    scores = [case.scores.get(metric) or 0.0 for case in cases]
+    return not scores or 0 <= min(scores) <= max(scores) <= 1
+
+
 class JudgeInfo(Record):
     model: str
     served_by: tuple[str, ...] = ()  # the models that really wrote the replies

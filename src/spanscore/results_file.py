@@ -12,7 +12,7 @@ from msgspec import Raw, Struct, structs
 from spanscore.cases.case import Case, Document, ExpectedTool, GoldRow, ToolCall
 from spanscore.errors import InputError
 from spanscore.outcomes import Scored, Verdict
-from spanscore.results import FORMAT, CaseResult, Results
+from spanscore.results import FORMAT, CaseResult, Results, is_within_0_and_1
 
 _OPENING = re.compile(rb'\s*\[?\s*\{\s*"(format|run|metrics|cases|context_source)"\s*:')
 _EVIDENCE = b',\n   "evidence":{'
@@ -109,6 +109,9 @@ def _restored(stored: _Stored) -> Results:
     fields["cases"] = [_with_passages(case, lookup) for case in stored.cases]
     if len({case.id for case in stored.cases}) < len(stored.cases):
         raise ValueError("a case id occurs twice")
+    for name, summary in stored.metrics.items():
+        if summary.signature and summary.bounded and not is_within_0_and_1(stored.cases, name):
+            raise ValueError(f"a score of {name} lies outside 0-1")
     return Results(**fields)
 
 

@@ -14,7 +14,7 @@ from spanscore.cases.gold import load_gold
 from spanscore.config import Config
 from spanscore.errors import InputError
 from spanscore.metrics import built_in
-from spanscore.results import CaseResult, Results, Summary
+from spanscore.results import CaseResult, Results, Summary, is_within_0_and_1
 from spanscore.results_file import read_results
 from spanscore.scoring import score_run
 from spanscore.summary import summarise
@@ -82,9 +82,9 @@ def _read(paths: Sequence[Path], config: Config) -> list[Run | Results]:
             if traces:
                 from spanscore.cases.traced import traced_runs
 
+                yield from traced_runs(traces, gold(), config)
                 if not config.gold:
                     log.info(NO_GOLD_SET)
-                yield from traced_runs(traces, gold(), config)
 
     size = config.sample
     runs = [_sampled(run, size) if size and isinstance(run, Run) else run for run in read_all()]
@@ -137,12 +137,11 @@ def _completed(results: Results) -> Results:
     """Scores from elsewhere carry no signature: a built-in name tells how to read them."""
     for name, summary in results.metrics.items():
         if summary.signature is None:
-            values = (case.scores.get(name) for case in results.cases)
-            traits = {"bounded": all(0 <= value <= 1 for value in values if value is not None)}
+            bounded = is_within_0_and_1(results.cases, name)
             if metric := built_in(name):
                 summary = structs.replace(summary, better=metric.better, gated=metric.gated)
-                traits["bounded"] &= metric.bounded
-            results.metrics[name] = structs.replace(summary, **traits)
+                bounded &= metric.bounded
+            results.metrics[name] = structs.replace(summary, bounded=bounded)
     return results
 
 

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import chain, filterfalse, islice, takewhile
-from math import fsum, isfinite
+from math import isfinite
 from pathlib import Path
 from typing import Any
 
 from spanscore.cases.gold import question_id, tags
 from spanscore.errors import InputError
 from spanscore.metrics import built_in
-from spanscore.results import CaseResult
+from spanscore.results import CaseResult, mean_of_trials
 from spanscore.tables import cells
 from spanscore.tables.cells import CellError, shown
 from spanscore.tables.columns import GROUPING, KEYS, OBSERVED, RUN, SAMPLES, fields_of, plain
@@ -112,17 +112,27 @@ class _ScoreTable:
         trials = [self.scores[at][name] for at in rows if self.written[name][at] is not _ABSENT]
         if len(trials) > 1:
             case.trials[name] = trials
-        known = [score for score in trials if score is not None]
-        return fsum(known) / len(known) if known else None
+        return mean_of_trials(trials, len(self._failures(name, rows)))
+
+    def _failures(self, name: str, rows: list[int]) -> list[Any]:
+        """A gap counts as a failure unless the table says that the metric does not apply."""
+        skipped = self.fields.get("skipped")
+        return [
+            cell
+            for at in rows
+            if self.scores[at][name] is None
+            and (cell := self.written[name][at]) is not _ABSENT
+            and str(cell).casefold() not in _DOES_NOT_APPLY
+            and not (skipped and name in str(skipped[at]).split("|"))
+        ]
 
     def _explain_gap(self, case: CaseResult, name: str, rows: list[int]) -> None:
-        """A gap counts as a failure unless the table says that the metric does not apply."""
-        cell = next((c for at in rows if (c := self.written[name][at]) is not _ABSENT), None)
-        listed = str(self.fields["skipped"][rows[0]]) if "skipped" in self.fields else ""
-        if name in listed.split("|") or str(cell).casefold() in _DOES_NOT_APPLY:
-            case.skipped[name] = "the score table marks it as not applicable"
+        failures = self._failures(name, rows)
+        if failures or all(self.written[name][at] is _ABSENT for at in rows):
+            held = shown(failures[0]) if failures and failures[0] else "no score"
+            case.failed[name] = f"the score table holds {held}"
         else:
-            case.failed[name] = f"the score table holds {shown(cell) if cell else 'no score'}"
+            case.skipped[name] = "the score table marks it as not applicable"
 
     def _ids(self) -> list[str]:
         if "id" in self.fields:

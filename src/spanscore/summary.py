@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 
 from spanscore.results import CaseResult, PassRate, Results, Summary
 from spanscore.stats.intervals import mean_interval
+from spanscore.stats.resampling import group_numbers
 
 LARGEST_K = 8
 
 
 def summarise(cases: Sequence[CaseResult], metrics: Mapping[str, Summary]) -> dict[str, Summary]:
     """`metrics` as they stand over `cases`, which may be any part of a run."""
-    groups = _group_numbers(cases)
+    names = [case.group for case in cases]
+    groups = group_numbers(names) if any(names) else None
     repeated = any(case.trials for case in cases)
     summaries = {}
     for name, summary in metrics.items():
@@ -47,13 +49,6 @@ def split_by_tag(results: Results) -> dict[str, Results]:
         tag: structs.replace(results, cases=cases, metrics=summarise(cases, results.metrics))
         for tag, cases in sorted(tagged.items())
     }
-
-
-def _group_numbers(cases: Sequence[CaseResult]) -> NDArray[np.int64] | None:
-    if all(case.group is None for case in cases):
-        return None
-    keys = [f"case {c.id}" if c.group is None else f"group {c.group}" for c in cases]
-    return np.unique(keys, return_inverse=True)[1]
 
 
 def _estimate(

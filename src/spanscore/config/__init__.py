@@ -39,7 +39,9 @@ class Config(Section, frozen=True):
     criteria: dict[str, Criterion] = {}
     gate: GateSettings = GateSettings()
     thresholds: dict[str, ThresholdSetting] | None = None
-    folder: Path = Path()  # where the file lies; not a key of it
+    # These are not keys of the file.
+    folder: Path = Path()  # where it lies
+    only_named: bool = False  # --metrics was given, so a threshold adds no metric
 
 
 def load_config(
@@ -53,6 +55,7 @@ def load_config(
     if names := flags.get("metrics"):
         names = names.split(",") if isinstance(names, str) else names
         flags["metrics"] = tuple(filter(None, map(str.strip, names)))
+        flags["only_named"] = True
     given = {name: value for name, value in flags.items() if value}
     if settings := config.judge or (judge and _default_judge(judge, config.folder)):
         given["judge"] = structs.replace(

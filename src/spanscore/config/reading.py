@@ -14,7 +14,7 @@ from spanscore.errors import InputError, did_you_mean
 
 S = TypeVar("S", bound=Section)
 
-_NOT_KEYS = {"folder"}
+_NOT_KEYS = {"folder", "only_named"}
 
 
 class _KeyFaultError(Exception):

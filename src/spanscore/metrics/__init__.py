@@ -44,7 +44,9 @@ def choose_metrics(run: Run, config: Config) -> list[Metric]:
         names = [name if name in own else name.lower() for name in config.metrics]
     else:
         names = [*_defaults(run, config), *own]
-        names += [name for name in thresholds if "@" in name and built_in(name)]
+    if not config.only_named:
+        gated = (name for name, threshold in thresholds.items() if threshold is not False)
+        names += [name for name in gated if name in own or built_in(name)]
     names += [name for name in ALWAYS_MEASURED if thresholds.get(name) is not False]
 
     chosen = []
