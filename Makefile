@@ -6,8 +6,8 @@ BIN := $(VENV)/bin
 
 # The gate is shown a downgrade, so the demo succeeds when it blocks (exit code 1).
 demo: $(VENV)/.core
-	$(BIN)/spanscore score traces/ --offline --html report.html
-	$(BIN)/spanscore gate results-v1.json --baseline results-v2.json; test $$? -eq 1
+	$(BIN)/spanscore score traces/
+	$(BIN)/spanscore gate results-v1.json --baseline results-v2.json --html report.html; test $$? -eq 1
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n auto --dist loadgroup

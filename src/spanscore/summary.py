@@ -6,11 +6,10 @@ from statistics import multimode
 
 import numpy as np
 from msgspec import structs
-from numpy.typing import NDArray
 
 from spanscore.results import CaseResult, PassRate, Results, Summary
 from spanscore.stats.intervals import mean_interval
-from spanscore.stats.resampling import group_numbers
+from spanscore.stats.resampling import Floats, Integers, group_numbers
 
 LARGEST_K = 8
 
@@ -51,15 +50,13 @@ def split_by_tag(results: Results) -> dict[str, Results]:
     }
 
 
-def _estimate(
-    values: NDArray[np.float64], groups: NDArray[np.int64] | None, bounded: bool
-) -> tuple[float, float, float]:
+def _estimate(values: Floats, groups: Integers | None, bounded: bool) -> tuple[float, float, float]:
     known = ~np.isnan(values)
     return mean_interval(values[known], None if groups is None else groups[known], bounded)
 
 
 def _pass_rates(
-    cases: Sequence[CaseResult], groups: NDArray[np.int64] | None, name: str, summary: Summary
+    cases: Sequence[CaseResult], groups: Integers | None, name: str, summary: Summary
 ) -> tuple[PassRate, ...]:
     """With c passes in n trials, C(c, k) ÷ C(n, k) is the unbiased estimate of pass^k."""
     tallies = []
