@@ -129,6 +129,12 @@ def test_a_question_inside_a_sentence_of_the_template(tmp_path):
     assert answers(read(tmp_path, gold(CATS), *calls)) == [("q1", "Do ")]
 
 
+def test_a_longer_question_under_a_span_with_a_name_of_its_own(tmp_path):
+    longer = "Are dogs allowed, and cats?"
+    trees = [chain(f"agent {n}", q, "Yes.", chat(q, "Yes.")) for n, q in enumerate([longer, CATS])]
+    assert [case.found for case in read(tmp_path, gold(DOGS, CATS), *trees)] == [False, True]
+
+
 def test_a_question_in_the_system_prompt(tmp_path):
     calls = [chat("Answer now.", q[:3], system=prompt(q)) for q in (DOGS, CATS)]
     assert answers(read(tmp_path, gold(DOGS, CATS), *calls)) == [("q1", "Are"), ("q2", "Do ")]
@@ -164,6 +170,18 @@ def test_a_rewrite_that_is_another_gold_question(tmp_path, rows, root):
     cases = read(tmp_path, rows, *ask(DOGS, "Dogs may come."), *ask(CATS, "Cats go free."))
     assert answers(cases) == [("q1", "Dogs may come."), ("q2", "Cats go free.")][: len(rows)]
     assert {case.model_calls for case in cases} == {2}
+
+
+@pytest.mark.parametrize("root", ["named", "silent", "none"])
+def test_history_pasted_into_a_prompt_does_not_join_two_questions(tmp_path, root):
+    trees, history = [], ""
+    for question, answer in ((DOGS, "Dogs may come along."), (CATS, "Cats travel for free.")):
+        steps = search(question, PASSAGE), chat(f"{history}{prompt(question)}", answer)
+        wrapped = {"named": chain("ask", question, answer, *steps), "silent": span("POST", *steps)}
+        trees += [wrapped[root]] if root in wrapped else steps
+        history += f"Human: {question}\nAssistant: {answer}\n"
+    [case] = read(tmp_path, gold(DOGS), *trees)
+    assert (case.answer, case.model_calls) == ("Dogs may come along.", 1)
 
 
 def test_a_shared_question_is_never_guessed(tmp_path, caplog):

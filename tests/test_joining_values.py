@@ -333,6 +333,28 @@ def test_an_agents_calls_and_documents(tmp_path, with_spans, with_root):
         assert case.error is False
 
 
+@pytest.mark.parametrize("tool_is_traced", [True, False])
+def test_an_agent_that_calls_tools_in_plain_text(tmp_path, tool_is_traced):
+    action = 'Action: search\nAction Input: {"q": "dogs"}'
+    later = [user(Q), assistant(action), user(f"Observation: {hits(PETS)}")]
+    called = [tool("search", {"q": "dogs"}, hits(PETS))] * tool_is_traced
+    steps = [
+        span("step", step)
+        for step in (chat(Q, action), *called, chat(later, f"Thought: I know.\nAnswer: {ANSWER}"))
+    ]
+    [case] = read(tmp_path, gold(Q), span("agent", *steps))
+    assert (case.answer, case.model_calls) == (ANSWER, 2)
+    assert (ids(case), case.tool_calls and len(case.tool_calls)) == (
+        (["pets"], 1) if tool_is_traced else (None, None)
+    )
+
+
+def test_an_applications_own_spans_need_no_settings(tmp_path):
+    look_up = span("look up", returned=hits(PETS, FARES))
+    [case] = read(tmp_path, gold(Q), span("handle", look_up, chat(PETS[1], ANSWER), ticket__text=Q))
+    assert (case.answer, ids(case)) == (ANSWER, ["pets"])
+
+
 def test_a_sub_agents_calls_count(one):
     inner = [
         chat("Find the rule.", None, calls=[("b", "search", {"q": "dogs"})]),

@@ -22,8 +22,7 @@ RECENT = 8  # attempts that may be under way at once, for a tree that names no q
 
 def find_attempts(traces: list[Trace], index: QuestionIndex) -> tuple[list[Piece], list[Piece]]:
     """The attempts at gold questions in order of time, and the trees that belong to none."""
-    finder = _Finder(Names(traces, index), index)
-    pieces = [piece for trace in traces for piece in finder.gather(trace.roots, trace.roots)]
+    pieces = _Finder(Names(traces, index), index).pieces(traces)
     attempts, blanks = _Sequence(pieces, index, nested=False).merged()
     claimed: list[Piece] = []
     unclaimed = blanks
@@ -36,6 +35,9 @@ def find_attempts(traces: list[Trace], index: QuestionIndex) -> tuple[list[Piece
 class _Finder:
     def __init__(self, names: Names, index: QuestionIndex):
         self._names, self._index = names, index
+
+    def pieces(self, traces: list[Trace]) -> list[Piece]:
+        return [piece for trace in traces for piece in self.gather(trace.roots, trace.roots)]
 
     def resolve(self, node: Node) -> list[Piece]:
         """The outermost step that names a question owns everything beneath it."""

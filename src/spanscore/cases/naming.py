@@ -3,6 +3,7 @@
 import logging
 from collections import Counter, defaultdict
 
+from spanscore.cases.pieces import unnumbered
 from spanscore.cases.questions import FOREIGN, Mention, QuestionIndex, Topic
 from spanscore.cases.trees import Node, Trace, walk
 from spanscore.dialects.step import EMBEDDING, MODEL, OTHER, Step
@@ -21,13 +22,13 @@ class Names:
     def __init__(self, traces: list[Trace], index: QuestionIndex):
         self._index, self._traces = index, traces
         self._topics: dict[int, Topic | None] = {}  # None: the step's input is not to be read
-        self._exact: set[tuple[str, str, Topic]] = set()
+        self._exact: list[Step] = []  # the steps whose input is just a question
         self._mentioned: list[tuple[Step, Trace, list[tuple[Frame, Mention]]]] = []
-        ids = [[step.case_id for step in trace.steps if step.case_id] for trace in traces]
-        self.by_id = any(name in index.by_id for names in ids for name in names)
+        ids = {s.case_id for trace in traces for s in trace.steps if s.case_id}
+        self.by_id = not ids.isdisjoint(index.by_id)
         self._misnumbered: list[str] = []
-        for trace, names in zip(traces, ids, strict=True):
-            if names and self.by_id:
+        for trace in traces:
+            if self.by_id and any(step.case_id for step in trace.steps):
                 self._read_ids(trace)
             else:
                 for root in trace.roots:
@@ -66,7 +67,7 @@ class Names:
         if topic := self._exact_topic(step):
             if step.kind is not OTHER or not self._holds_turns(node, topic):
                 self._topics[id(step)] = topic
-                self._exact.add((step.name, _system(step), topic))
+                self._exact.append(step)
                 return
             self._topics[id(step)] = None
         elif step.kind is not EMBEDDING and (mentions := self._mentions(step)):
@@ -115,8 +116,10 @@ class Names:
             for frame, mention in mentions:
                 sharers[frame].add(mention.topic)
         shares = Counter({frame: len(topics) for frame, topics in sharers.items()})
+        # Where like steps get the bare question, a text that only holds it is a longer one.
+        bare = {(unnumbered(step), _system(step), self._topics[id(step)]) for step in self._exact}
         slots = {
-            (step.name, mention.label)
+            (unnumbered(step), mention.label)
             for step, _, mentions in self._mentioned
             for _, mention in mentions
             if mention.set_apart and mention.label
@@ -126,7 +129,8 @@ class Names:
             fitting = [
                 (frame, mention)
                 for frame, mention in mentions
-                if (mention.set_apart or (step.name, mention.label) not in slots)
+                if (mention.set_apart or (unnumbered(step), mention.label) not in slots)
+                and (unnumbered(step), _system(step), mention.topic) not in bare
                 and self._fits(step, trace, frame, mention, shares[frame])
             ]
             if not fitting:
@@ -142,15 +146,13 @@ class Names:
                 self._topics[id(step)] = mention.topic
 
     def _fits(self, step: Step, trace: Trace, frame: Frame, mention: Mention, shared: int) -> bool:
-        if (step.name, _system(step), mention.topic) in self._exact:
-            return False  # Such steps get the bare question, so this is a longer one.
-        if step.call and _is_in_a_passage(step, trace, mention):
+        if mention.is_answered or (step.call and _is_in_a_passage(step, trace, mention)):
             return False
         if mention.set_apart and not frame[2] and (mention.label or mention.rest > TEMPLATE_LENGTH):
             return True
-        return shared > 1 or self._is_template(frame, step)
+        return shared > 1 or self._is_template(frame, step, mention.topic)
 
-    def _is_template(self, frame: Frame, step: Step) -> bool:
+    def _is_template(self, frame: Frame, step: Step, topic: Topic) -> bool:
         """Whether nearly all like-named steps have these words: a tiny gold set cannot say."""
         if len(self._index.topics) > FEW_QUESTIONS or not any(frame):
             return False
@@ -158,11 +160,11 @@ class Names:
             other.span_id: normalise(f"{_system(other)} {other.asked}")
             for trace in self._traces[:1000]
             for other in trace.steps[:LARGE_TRACE]
-            if other.name == step.name and _system(other)[:20] == _system(step)[:20]
+            if unnumbered(other) == unnumbered(step) and _system(other)[:20] == _system(step)[:20]
         }
         parts = [normalise(part) for part in frame]
-        sharing = sum(all(part in text for part in parts) for text in alike.values())
-        return sharing > 0.9 * len(alike)
+        others = [text for text in alike.values() if topic.text[:-1] not in text]
+        return sum(all(part in text for part in parts) for text in others) > 0.9 * len(others)
 
     def _reaches_a_model(self, asked: str, node: Node) -> bool:
         """Whether an input that matches no row is a question all the same."""

@@ -13,6 +13,7 @@ from spanscore.dialects.values import as_text
 
 LONGEST_PAUSE = 30 * 10**9  # nanoseconds
 ANSWER_TOOLS = {"final_answer", "final_result"}
+_FINAL_ANSWER = re.compile(r"\n(?:Final )?Answer: ?")
 _STATUS = re.compile(r"ok|done|success(ful)?|completed?|finished|true|false|\d+", re.IGNORECASE)
 
 
@@ -110,10 +111,15 @@ def _reply(call: Call) -> str:
 
 
 def _written(call: Call) -> str | None:
-    """What a call wrote for the user. Some frameworks have it delivered through a tool."""
+    """What a call wrote for the user, which an agent may put after its thoughts or in a tool."""
     reply = call.content.reply
-    if not reply or not reply.requests:
-        return reply.text if reply else None
+    if not reply:
+        return None
+    if not reply.requests and reply.text.startswith("Thought:"):
+        *thought, answer = _FINAL_ANSWER.split(reply.text, 1)
+        return answer if thought else None
+    if not reply.requests:
+        return reply.text
     if reply.requests[-1].name not in ANSWER_TOOLS:
         return None
     return answer_text(reply.requests[-1].arguments) or as_text(reply.requests[-1].arguments)

@@ -4,12 +4,13 @@ import re
 from functools import lru_cache
 
 from spanscore.cases.outline import Call, Outline
-from spanscore.cases.questions import Topic
+from spanscore.cases.questions import SPEAKER_LABELS, Topic
 from spanscore.cases.trees import Node, walk
 from spanscore.dialects.step import MODEL, OTHER, Message, ModelCall, Step
 from spanscore.dialects.values import as_text
 
 TEMPLATE_HEAD = 16
+SHORTEST_QUOTE = 7
 _NUMBERS = re.compile(r"[0-9a-f-]{8,}|\d+")
 
 
@@ -90,10 +91,14 @@ def follows_from(host: Piece, piece: Piece) -> bool:
     if last and reply:
         if reply.requests and _serves(reply, host, piece):
             return True
+        if not first and any(tool.use.name in reply.text for tool in piece.outline.tools[:1]):
+            return True  # The call was asked for in plain text.
         asked, said = piece.asked, reply.text.strip()
         if asked and said and (asked.strip() == said or (not first and asked.strip() in said)):
             return True
-        if first and quotes(turn_text(first.content), last):
+        # A whole pipeline that quotes an earlier answer has it as history.
+        is_whole = piece.lead.kind is OTHER and (piece.topic or piece.outline.listings)
+        if first and not is_whole and quotes(turn_text(first.content), last):
             return True
     if not first:
         return False
@@ -116,9 +121,12 @@ def reads_passages_of(host: Piece, piece: Piece) -> bool:
 
 
 def quotes(text: str, call: ModelCall) -> bool:
-    """Whether a text holds a reply, and cannot have had it from where the model did."""
+    """Whether a text builds on a reply, rather than share its source or paste it as history."""
     said = call.reply.text.strip() if call.reply else ""
-    return len(said) > 7 and said in text and not any(said in m.text for m in call.prompt)
+    at = text.find(said) if len(said) > SHORTEST_QUOTE else -1
+    if at < 0 or any(said in message.text for message in call.prompt):
+        return False
+    return not text[max(0, at - 20) : at].rstrip().casefold().endswith(SPEAKER_LABELS)
 
 
 def are_alike(piece: Piece, other: Piece) -> bool:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from spanscore.cases.case import GoldRow
 from spanscore.text import normalise, stands_alone
 
+SPEAKER_LABELS = ("assistant:", "ai:", "bot:")  # in history that is pasted into a prompt
 _CLOSERS = " ?!.。؟।…"
 _OPENING = ("\n", ":", ">", '"', "'", "`", "*", "「", "«", "]", "=")
 _CLOSING = ("\n", "<", '"', "'", "`", "*", "」", "»", "[", "|")
@@ -37,6 +38,11 @@ class Mention(Struct, gc=False):
     following: str  # the next words
     set_apart: bool  # by line ends, a label, quotes or tags
     rest: int  # the length of the other text
+
+    @property
+    def is_answered(self) -> bool:
+        speaker, _, reply = self.following.partition(" ")
+        return speaker in SPEAKER_LABELS and bool(reply)
 
 
 class QuestionIndex:

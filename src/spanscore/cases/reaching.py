@@ -84,7 +84,8 @@ def _refined_from(reader: Call, calls: list[Call], pool: list[Hit], hits: list[H
     earlier: list[Hit] = []
     later = reader
     for call in reversed([call for call in calls if call.step.start < reader.step.start]):
-        if not call.said or is_verdict(call.said) or call.said not in turn_text(later.content):
+        is_carried_on = any(call.said in message.text for message in later.content.prompt)
+        if not call.said or is_verdict(call.said) or not is_carried_on:
             break
         own, partial = locate((), pool, turn_text(call.content), "")
         if not own or any(hit in hits or hit in earlier for hit in own):

@@ -8,6 +8,7 @@ from msgspec import structs
 from spanscore.cases.case import ToolCall
 from spanscore.cases.outcome import ANSWER_TOOLS
 from spanscore.cases.outline import Call, Outline, ToolRun, UnknownError
+from spanscore.cases.pieces import this_turn
 from spanscore.dialects.cures import CAPTURE
 from spanscore.dialects.hits import HitFinder
 from spanscore.dialects.step import Request, ToolUse
@@ -57,6 +58,12 @@ def tool_runs(outline: Outline, finder: HitFinder) -> list[tuple[ToolRun, int]]:
 def tool_calls(outline: Outline, runs: list[tuple[ToolRun, int]]) -> tuple[ToolCall, ...]:
     if not outline.tools and any(not c.content.reply and not c.step.error for c in outline.calls):
         raise UnknownError(f"there are no tool spans, and a model's reply is missing. {CAPTURE}")
+    if not runs and any(
+        m.role == "tool" for c in outline.calls for m in this_turn(c.content.prompt)
+    ):
+        raise UnknownError(
+            "a prompt holds tool results, but no span or reply lists the calls. Trace the tools."
+        )
     return tuple(
         ToolCall(tool.use.name, tool.use.arguments, tool.use.result, has_failed(tool.use), batch)
         for tool, batch in runs

@@ -14,6 +14,9 @@ MAX_DEPTH = 200
 _order = attrgetter("start", "end", "span_id")
 
 
+SpanKey = tuple[str, str]
+
+
 class Node(Struct, gc=False, eq=False):
     step: Step
     children: Sequence["Node"] = ()  # in order of start
@@ -27,16 +30,15 @@ class Trace(Struct, gc=False):
 
 
 def build_traces(steps: Iterable[Step]) -> list[Trace]:
-    spans: defaultdict[str, dict[str, Step]] = defaultdict(dict)
+    by_trace: defaultdict[str, list[Step]] = defaultdict(list)
     notes = []
     for step in steps:
         if step.kind is NOTE:
             notes.append(step)
         else:
-            spans[step.trace_id].setdefault(step.span_id, step)
-    if notes:
-        _add_notes(spans, notes)
-    return [_trace(by_id) for by_id in spans.values()]
+            by_trace[step.trace_id].append(step)
+    notes_of = _by_span(notes, by_trace)
+    return [_trace(own, notes_of) for own in by_trace.values()]
 
 
 def walk(nodes: Iterable[Node]) -> list[Node]:
@@ -47,8 +49,10 @@ def walk(nodes: Iterable[Node]) -> list[Node]:
     return found
 
 
-def _trace(by_id: dict[str, Step]) -> Trace:
-    steps = sorted(by_id.values(), key=_order)
+def _trace(steps: list[Step], notes_of: dict[SpanKey, list[Step]]) -> Trace:
+    steps[:] = sorted({step.span_id: step for step in reversed(steps)}.values(), key=_order)
+    if notes_of:
+        steps[:] = [_annotated(step, notes_of.get((step.trace_id, step.span_id))) for step in steps]
     nodes: dict[str | None, Node] = {step.span_id: Node(step) for step in steps}
     roots: list[Node] = []
     for node in nodes.values():
@@ -80,20 +84,25 @@ def _check_depth(level: list[Node]) -> None:
         )
 
 
-def _add_notes(spans: dict[str, dict[str, Step]], notes: list[Step]) -> None:
-    responses: dict[str, Step] = {}
+def _by_span(notes: list[Step], by_trace: dict[str, list[Step]]) -> dict[SpanKey, list[Step]]:
+    """Each span's notes in order, once. A score with no span of ours names a response instead."""
+    responses: dict[str | None, Step] = {}
     if any(note.scores for note in notes):
-        calls = (step for by_id in spans.values() for step in by_id.values())
+        calls = (step for steps in by_trace.values() for step in steps)
         responses = {s.call.response_id: s for s in calls if s.call and s.call.response_id}
-    by_span: defaultdict[tuple[str, str], list[Step]] = defaultdict(list)
-    for note in sorted(notes, key=lambda note: note.start):
-        step = spans.get(note.trace_id, {}).get(note.span_id)
-        if note.scores and note.call and note.call.response_id and not (step and step.call):
-            step = step or responses.get(note.call.response_id)
-        if step and note not in (known := by_span[step.trace_id, step.span_id])[-50:]:
+    notes_of: defaultdict[SpanKey, list[Step]] = defaultdict(list)
+    for note in sorted(notes, key=_order):
+        owner = note
+        if note.scores and note.call and note.trace_id not in by_trace:
+            owner = responses.get(note.call.response_id, note)
+        known = notes_of[owner.trace_id, owner.span_id]
+        if note not in known[-200:]:
             known.append(note)
-    for (trace_id, span_id), own in by_span.items():
-        step = spans[trace_id][span_id]  # A copy, since a folder's steps are joined twice.
+    return notes_of
+
+
+def _annotated(step: Step, notes: list[Step] | None) -> Step:
+    if notes:  # It is copied, since a folder's steps may be joined twice.
         step = structs.replace(step, call=step.call and structs.replace(step.call))
-        absorb(step, own)
-        spans[trace_id][span_id] = step
+        absorb(step, notes)
+    return step

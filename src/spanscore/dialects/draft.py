@@ -89,6 +89,11 @@ class Draft:
         return CUT_LIST if type(value) is Broken else self.finder.find(decode_repr(value), True)
 
     def model(self, prompt: list[Message], reply: Message | None) -> ModelCall:
+        for place in range(2, len(prompt)):
+            message = prompt[place]
+            # An agent that calls tools in plain text gets their results as if from the user.
+            if message.role == "user" and message.text.startswith(("Observation:", "Call id:")):
+                prompt[place] = Message("tool", message.text)
         self.step.kind = MODEL
         self.step.asked = last_user_text(prompt)
         self.step.call = call = ModelCall(tuple(prompt), reply)

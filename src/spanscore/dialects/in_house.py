@@ -3,17 +3,27 @@
 from spanscore.config.attributes import AttributeNames
 from spanscore.dialects.draft import Draft
 from spanscore.dialects.step import OTHER, RETRIEVAL, Hits
-from spanscore.dialects.texts import answer_text, question_texts
-from spanscore.dialects.values import as_text, decode, first, indexed
+from spanscore.dialects.texts import LONGEST_UNLABELLED, MOST_TEXTS, answer_text, question_texts
+from spanscore.dialects.values import as_text, decode, indexed
 
 NAME = "in-house attributes"
-_QUESTIONS = ("question", "query", "user.question", "user.query", "app.question", "app.query")
+_PLUMBING = ("http.", "url.", "db.", "net.", "rpc.", "code.", "otel.", "user_agent.", "logfire.")
 
 
 def guess(draft: Draft) -> None:
-    """A span of the application's own often carries just the question."""
-    if type(question := first(draft.attributes, _QUESTIONS)) is str:
-        draft.step.asked = question
+    """An application's own span may hold the question or the passages under any name."""
+    texts = []
+    for key, value in draft.attributes.items():
+        if type(value) in (str, list) and not key.startswith(_PLUMBING):
+            content = decode(value)
+            if type(content) is not str:
+                hits = draft.step.given or draft.finder.find(content)
+                draft.step.given = hits if hits and hits.items else None
+            elif key.rpartition(".")[2] in ("question", "query"):
+                draft.step.asked = draft.step.asked or content
+            elif len(content) < LONGEST_UNLABELLED and (" " in content or not content.isascii()):
+                texts.append(content)
+    draft.step.inputs = tuple(texts[:MOST_TEXTS])
 
 
 def read(draft: Draft, names: AttributeNames) -> None:
@@ -26,7 +36,7 @@ def read(draft: Draft, names: AttributeNames) -> None:
         answer = attributes[names.answer]
         step.answer = answer_text(decode(answer)) or as_text(answer)
         used = True
-    if step.given is None and (hits := _documents(draft, names)):
+    if hits := _documents(draft, names):
         step.given, used = hits, True
         step.kind = RETRIEVAL if step.kind is OTHER and not step.answer else step.kind
     if used and not step.convention:
@@ -36,7 +46,7 @@ def read(draft: Draft, names: AttributeNames) -> None:
 def _documents(draft: Draft, names: AttributeNames) -> Hits | None:
     ids, texts = _column(draft, names.document_id), _column(draft, names.document_text)
     if ids is None and texts is None:
-        return None if draft.step.convention else _in_any_attribute(draft)
+        return None
     ids, texts = ids or {}, texts or {}
     places = sorted(ids.keys() | texts.keys())
     hits = draft.hits([{"id": ids.get(n), "content": texts.get(n)} for n in places])
@@ -56,8 +66,3 @@ def _column(draft: Draft, name: str | None) -> dict[int, object] | None:
         return None
     values = draft.value(name)
     return dict(enumerate(values if type(values) is list else [values]))
-
-
-def _in_any_attribute(draft: Draft) -> Hits | None:
-    found = (draft.finder.find(decode(value)) for value in draft.attributes.values())
-    return next((hits for hits in found if hits and hits.items), None)
