@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from spanscore.cases.case import GoldRow
 from spanscore.cases.gold import question_id
-from spanscore.cases.pieces import Piece, follows_from, reads_passages_of, template
+from spanscore.cases.pieces import Piece, follows_from, reads_passages_of, template, unnumbered
 from spanscore.cases.questions import QuestionIndex
 from spanscore.cases.trees import Node, Trace
 from spanscore.dialects.step import EMBEDDING, MODEL, OTHER, Step
@@ -74,29 +74,20 @@ def _is_asked(piece: Piece) -> bool:
         return True
     text = _question(step)
     inputs = [s.asked for s in piece.outline.steps[1:] if s.asked and s.kind is not OTHER]
-    is_used = any(text in other for other in inputs) or (not inputs and bool(piece.calls))
-    return (
-        is_used
-        and bool(piece.calls or piece.outline.listings or piece.outline.tools)
-        and (
-            bool(piece.calls)
-            or any(s.kind is not OTHER and s.given for s in piece.outline.steps)
-            or bool(step.given)
-        )
+    if piece.calls:
+        return not inputs or any(text in other for other in inputs)
+    # Indexing lists documents too, but has no retriever that is given the same text.
+    return bool(piece.outline.listings or piece.outline.tools) and any(
+        text in other for other in inputs
     )
 
 
 def _same_job(first: Piece, other: Piece) -> bool:
-    if first.lead.name != other.lead.name:
-        return (
-            first.lead.kind is OTHER
-            and bool(first.calls and other.calls)
-            and bool(other.lead.answer)
-            and first.lead.name.rstrip("0123456789") == other.lead.name.rstrip("0123456789")
-        )
-    return (
-        first.lead.kind is not MODEL or template(first.calls[0])[2] == template(other.calls[0])[2]
-    )
+    if unnumbered(first.lead) != unnumbered(other.lead):
+        return False
+    if first.lead.kind is MODEL and other.calls:
+        return template(first.calls[0])[2] == template(other.calls[0])[2]
+    return True
 
 
 def _is_derived(piece: Piece, earlier: list[Piece]) -> bool:

@@ -2,8 +2,10 @@
 
 import logging
 from collections import Counter, defaultdict
+from functools import cached_property
+from itertools import islice
 
-from spanscore.cases.pieces import unnumbered
+from spanscore.cases.pieces import TEMPLATE_HEAD, unnumbered
 from spanscore.cases.questions import FOREIGN, Mention, QuestionIndex, Topic
 from spanscore.cases.trees import Node, Trace, walk
 from spanscore.dialects.step import EMBEDDING, MODEL, OTHER, Step
@@ -14,7 +16,9 @@ log = logging.getLogger(__name__)
 TEMPLATE_LENGTH = 150  # More text than this around a question is not just a longer question.
 SHORT_QUESTION = 300
 FEW_QUESTIONS = 5
+SAMPLE = 1000  # steps
 LARGE_TRACE = 500  # steps; searching a whole batch for each of its prompts would be quadratic
+Stage = tuple[str, str]  # a step's name, and how its system prompt begins
 Frame = tuple[str, str, str]  # the words before and after a question, and what the user said
 
 
@@ -26,6 +30,7 @@ class Names:
         self._mentioned: list[tuple[Step, Trace, list[tuple[Frame, Mention]]]] = []
         ids = {s.case_id for trace in traces for s in trace.steps if s.case_id}
         self.by_id = not ids.isdisjoint(index.by_id)
+        self._templates: dict[tuple[Frame, Stage, Topic], bool] = {}
         self._misnumbered: list[str] = []
         for trace in traces:
             if self.by_id and any(step.case_id for step in trace.steps):
@@ -90,11 +95,12 @@ class Names:
             return False
         asked = node.step.asked
         others = [c for c in node.children if c.step.asked and c.step.asked != asked]
+        names = {c.step.name for c in node.children if c.step.asked == asked} if others else set()
         turns = [
             child
             for child in others
             if (child.step.kind is OTHER or child.step.kind is MODEL)
-            and any(c.step.asked == asked and c.step.name == child.step.name for c in node.children)
+            and child.step.name in names
             and self._exact_topic(child.step) not in (None, topic)
         ]
         if not turns:
@@ -156,15 +162,21 @@ class Names:
         """Whether nearly all like-named steps have these words: a tiny gold set cannot say."""
         if len(self._index.topics) > FEW_QUESTIONS or not any(frame):
             return False
-        alike = {
-            other.span_id: normalise(f"{_system(other)} {other.asked}")
-            for trace in self._traces[:1000]
-            for other in trace.steps[:LARGE_TRACE]
-            if unnumbered(other) == unnumbered(step) and _system(other)[:20] == _system(step)[:20]
-        }
-        parts = [normalise(part) for part in frame]
-        others = [text for text in alike.values() if topic.text[:-1] not in text]
-        return sum(all(part in text for part in parts) for text in others) > 0.9 * len(others)
+        key = frame, _stage(step), topic
+        if key not in self._templates:
+            parts = [normalise(part) for part in frame]
+            others = [text for text in self._inputs[_stage(step)] if topic.text[:-1] not in text]
+            sharing = sum(all(part in text for part in parts) for text in others)
+            self._templates[key] = sharing > 0.9 * len(others)
+        return self._templates[key]
+
+    @cached_property
+    def _inputs(self) -> defaultdict[Stage, list[str]]:
+        """A sample of what each stage of the pipeline was given."""
+        inputs = defaultdict(list)
+        for step in islice((s for trace in self._traces for s in trace.steps if s.asked), SAMPLE):
+            inputs[_stage(step)].append(normalise(f"{_system(step)} {step.asked}"))
+        return inputs
 
     def _reaches_a_model(self, asked: str, node: Node) -> bool:
         """Whether an input that matches no row is a question all the same."""
@@ -178,6 +190,10 @@ class Names:
                 if is_a_sentence and (not topic or len(asked) < SHORT_QUESTION):
                     return not topic or normalise(asked) not in topic.text
         return False
+
+
+def _stage(step: Step) -> Stage:
+    return unnumbered(step), _system(step)[:TEMPLATE_HEAD]
 
 
 def _system(step: Step) -> str:
