@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from importlib.util import find_spec
+from unittest import mock
 
 import pytest
 
@@ -124,6 +125,9 @@ def write(folder, rows, settings=""):
 @pytest.fixture(scope="module")
 def judged(tmp_path_factory):
     """One run of all the cases, so that the model is loaded once."""
+    from spanscore.judge.local.model import download
+
+    download()
     folder = tmp_path_factory.mktemp("local")
     rows = [row(id_, answer=answer, **dict(*more)) for id_, (answer, _, *more) in ANSWERS.items()]
     rows += [
@@ -131,7 +135,9 @@ def judged(tmp_path_factory):
         for id_, (query, reference, answer, _) in GRADES.items()
     ]
     rows += [row(id_, **fields) for id_, fields in OTHERS.items()]
-    results = spanscore.score(write(folder, rows), config=folder / "gate.toml")
+    with mock.patch("socket.getaddrinfo", side_effect=OSError) as look_up:
+        results = spanscore.score(write(folder, rows), config=folder / "gate.toml")
+    look_up.assert_not_called()  # once the model is here, nothing touches the network
     return folder, results, {case.id: case for case in results.cases}
 
 

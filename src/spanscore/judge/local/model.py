@@ -8,12 +8,12 @@ from pathlib import Path
 
 import torch
 import transformers
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
 from spanscore.errors import InputError
 from spanscore.judge.backend import OutOfReachError
 from spanscore.judge.local.inquiry import Pair, Reading
-from spanscore.judge.local.method import FILES, MODEL, REVISION, WEIGHTS
+from spanscore.judge.local.method import FILES, MODEL, REVISION
 
 log = logging.getLogger(__name__)
 
@@ -82,8 +82,12 @@ class EntailmentModel:
 
 def download() -> Path:
     """The folder of the pinned model. Once it is there, the hub is not contacted again."""
-    if try_to_load_from_cache(MODEL, WEIGHTS, revision=REVISION) is None:
-        log.info("Downloading the embedded judge's model, %s (750 MB), once.", MODEL)
+    # Asked for a file that it already has, the hub's client still makes a request of its own.
+    stored = [try_to_load_from_cache(MODEL, name, revision=REVISION) for name in FILES]
+    if all(isinstance(path, str) for path in stored):
+        return Path(stored[0]).parent
+    log.info("Downloading the embedded judge's model, %s (750 MB), once.", MODEL)
+    constants.HF_HUB_DISABLE_TELEMETRY = True
     try:
         paths = [hf_hub_download(MODEL, name, revision=REVISION) for name in FILES]
     except Exception as error:  # the hub's client passes on its HTTP library's errors
