@@ -3,9 +3,9 @@
 import gc
 import io
 import logging
+import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -39,6 +39,9 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     # Runs make millions of objects and no cycles; collecting at the usual pace doubles the time.
     gc.set_threshold(500_000, 50, 100)
+    if arguments[:1] != ["run"]:  # whose child must not inherit this
+        # Nothing here multiplies large matrices, and idle threads only slow the start.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     log = logging.getLogger("spanscore")
@@ -74,12 +77,10 @@ def build_app() -> typer.Typer:
         app.add_typer(groups[name], name=name)
     for command in COMMANDS:
         group, _, name = command.rpartition(" ")
-        module = f"{__name__}.{command.replace(' ', '_')}"
-        if find_spec(module):
-            # What follows the child's name in `run` is the child's own.
-            settings = {"allow_interspersed_args": command != "run"}
-            function = getattr(import_module(module), name)
-            groups[group].command(name, context_settings=settings)(function)
+        module = import_module(f"{__name__}.{command.replace(' ', '_')}")
+        # What follows the child's name in `run` is the child's own.
+        settings = {"allow_interspersed_args": command != "run"}
+        groups[group].command(name, context_settings=settings)(getattr(module, name))
     return app
 
 

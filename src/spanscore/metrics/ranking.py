@@ -32,7 +32,10 @@ def _ranked(formula: Callable[[Hits, Grades, int], float]) -> Callable[..., Outc
         ids = [document.id for document in case.documents[:k]]
         if None in ids:
             return Failed(case.why_unknown("document_ids"))
-        hits = {ids.index(name) + 1: grade for name, grade in relevant.items() if name in ids}
+        hits = {}
+        for name in relevant:
+            if name in ids:
+                hits[ids.index(name) + 1] = relevant[name]
         return Scored(formula(hits, tuple(relevant.values()), k or len(ids)))
 
     return measure

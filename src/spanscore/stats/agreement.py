@@ -142,7 +142,8 @@ def _ratio(top: Floats, bottom: Floats) -> Floats:
 
 def _tally(judged: Floats, labelled: Floats, most: tuple[int, int]) -> tuple[Counts, Integers]:
     """The table, and the cell of each case."""
-    if len(levels := np.union1d(judged, labelled)) <= _MOST_RESAMPLED[0]:
+    levels = {*judged.tolist(), *labelled.tolist()}  # np.union1d would import numpy.ma
+    if len(levels) <= _MOST_RESAMPLED[0]:
         most = len(levels), len(levels)  # merging would make equal values differ
     (rows, row), (columns, column) = _bands(judged, most[0]), _bands(labelled, most[1])
     cells = row * len(columns) + column
