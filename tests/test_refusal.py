@@ -25,6 +25,14 @@ GOLD = GoldRow("q", "How much is the premium tier?")
         "The answer is not in the context.",
         "**Not specified.**",
         "N/A",
+        "NO_ANSWER",
+        '"I dont know."',
+        "That isn't addressed in the provided materials.",
+        "There isn't enough context to answer. Could you tell me more?",
+        "The information provided is insufficient to answer the question.",
+        "No relevant documents were found.",
+        "I have no real-time data. However, you can check the price list.",
+        "<think>The plus tier is 300 EUR.</think> I don't know.",
         "",
     ],
 )
@@ -61,10 +69,38 @@ def test_nearby_facts_do_not_make_an_answer(answer):
         "I can't recommend the premium tier.",
         "No information is shared with third parties.",
         "You cannot buy it online. Please contact support.",
+        "I don't have real-time data. However, as of May the price was 400 EUR.",
+        "I can't give financial advice. That said, members pay 400 EUR.",
+        "The context does not state it directly, but members pay 400 EUR.",
+        "While the passages don't mention it, they imply a price of 400 EUR.",
+        "The contract does not specify a price, so the usual rate applies.",
+        "Premium is 400 EUR. The passages do not say whether the premium tier has a discount.",
+        'The error "No information available" means that it is free.',
+        '"I Don\'t Know" is the name of the free plan.',
+        "The results do not indicate a charge.",
+        "Premium is 400 EUR. It is billed yearly. Unable to answer based on given passages.",
+        "The documents must not be older than three months.",
+        "The context says there is no charge.",
+        "<think>The context does not say. Wait, it does.</think> It is free.",
     ],
 )
 def test_answers(answer):
     assert not is_refusal(answer, gold=GOLD)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "The passages are about baggage and don't answer your question.",
+        "The passages discuss seats and bags, but they do not address prices.",
+        "There's nothing in the context about that.",
+        "I wasn't given any details on prices.",
+        "The excerpts fail to mention it.",
+        "I can only discuss billing, so I can't help with this one.",
+    ],
+)
+def test_other_wordings_are_a_guess_that_a_judge_may_overrule(answer):
+    assert rule(answer, (), GOLD) == (True, False)
 
 
 def test_the_judge_gets_what_the_rule_cannot_read():
@@ -94,6 +130,8 @@ def test_sentences_that_say_nothing():
         "Gold is not specified, but plus is 300 EUR.",
         "I don't know about gold, plus costs 300 EUR.",
         "Thank you for asking, the fee is 300 EUR.",
+        "I was unable to cancel the order because it has shipped.",
+        "The terms do not specify a fee, so cancelling costs nothing.",
     ):
         assert not says_nothing(sentence)
 

@@ -19,6 +19,10 @@ SPLITS = [
     ["See [the terms](https://example.com/a.html).", "They apply."],
     ["यह सही है।", "वह गलत है।"],
     ["هل هذا صحيح؟", "نعم."],
+    ["It is approx. 5 EUR incl. VAT for max. 20 kg.", "5 lbs. of it are free.", "iPads are not."],
+    ["Das gilt ab 1. Januar bzw. am 3. Mai inkl. MwSt. und Zoll.", "Mehr nicht."],
+    ["Стоимость 5 руб. в т. ч. НДС.", "Багаж бесплатно."],
+    ["Use ASP.NET in room 3.", "May is the max.", "Ask us."],
     ["no punctuation at all"],
     ["[1]"],
 ]
@@ -44,6 +48,7 @@ def test_sentences_keep_their_citations(sentences):
         ("Run:\n```\na. B\nc\n```\nDone.", ["Run:", "```\na. B\nc\n```", "Done."]),
         ("-5 degrees is the limit.", ["-5 degrees is the limit."]),
         ("Half \ud83d a pair.", ["Half ? a pair."]),
+        ("<think>\nHm. Passage 1.\n</think>\nIt is free.", ["It is free."]),
         (" \n", []),
     ],
 )
@@ -74,6 +79,10 @@ DOCUMENTS = tuple(Document(id_, "text") for id_ in ("Fares", "doc-7", "Fares", "
         ("[1][2]", (1, 2)),
         ("【2】", (2,)),
         ("[^2]", (2,)),
+        (r"\[2\]", (2,)),
+        ("[citation:2]", (2,)),
+        ("`[2]`", (2,)),
+        ("`rows[2]`", ()),
         ("[Source 2]", (2,)),
         ("[fares]", (1, 3)),
         ("[source: fares]", (1, 3)),
@@ -97,3 +106,23 @@ def test_citation_coverage():
     assert coverage("It is 5 [1].", documents=()) == Scored(0.0)
     assert isinstance(coverage("I don't know."), Skipped)
     assert isinstance(coverage("It is 5 [1].", documents=None), Failed)
+
+
+@pytest.mark.parametrize(
+    ("answer", "share"),
+    [
+        ("It is 5 [1]. It is due [2].\n\nSources:\n[1] Fares\n[2] Terms", 1),
+        ("It is 5. It is due.\r\n\r\n**References**\r\n- [1] Fares\r\n- [2] Terms", 0),
+        ("It is 5[^1]. It is due.\n\n[^1]: Fares", 0.5),
+        ("It is 5.\nSource: [1]", 1),
+        ("It is 5.\n\nSources:\n[1]", 1),
+        ("It is 5 [1]. Sources differ on this.", 0.5),
+        ("## Fees\nIt is 5 [1].\n\n**Dates**\nIt is due.", 0.5),
+        ("**It is 5**", 0),
+        ("| Plan | Fee |\n|---|---|\n| A | 5 [1] |\n| B | 6 |", 0.5),
+        ("Run this:\n```\nprint(rows[1])\n```", 0),
+    ],
+)
+def test_layout_neither_cites_nor_needs_to(answer, share):
+    case = Case(GoldRow("q", "Fee?"), answer=answer, documents=DOCUMENTS)
+    assert citation_coverage(case) == Scored(share)

@@ -5,19 +5,53 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from spanscore.cases.case import Document
-from spanscore.sentences import CITATION
+from spanscore.sentences import CITATION, split_sentences, without_citations
 from spanscore.text import normalise
 
-_LABEL = re.compile(r"^(?:\^|#|(?:source|passage|document|doc|context|chunk|ref|id)s?[ :#=_-]*)")
+_LABEL = re.compile(
+    r"^(?:\^|#|(?:source|passage|document|doc|context|chunk|reference|ref|citation|cite|id)s?"
+    r"[ :#=_-]*)"
+)
 _RANKS = re.compile(r"(\d{1,4})(?: ?- ?(\d{1,4}))?(?:†.*)?")
 _SEPARATOR = re.compile(r" ?(?:[,;、]| and ) ?")
+_CODE = re.compile(r"```.*?```|`[^`\n]*[^`\s]\[[^`\n]*`", re.DOTALL)  # not a bare `[2]`
+_SOURCES = (
+    r"[#*_ (]*(?:sources?|references?|citations?|quellen?|fuentes?|font[ei]s?|références?"
+    r"|bronnen|источники?|来源|参考资料|参考文献|出典|출처)[*_ ]*(?:[:：][*_ ]*|$)"
+)
+_SOURCES_LABEL = re.compile(_SOURCES, re.IGNORECASE)
+_LAYOUT = re.compile(
+    "|".join(
+        (
+            rf"^{_SOURCES}(?:\s*\n *(?:[-*•] |\d+\. |\[.*\].*\w).*)+",  # a list of sources
+            r"^\[\^?\d+\]: .*",  # a footnote
+            r"^#{1,6} [^\[\n]*$|^\*\*[^*\[.!?。\n]+\*\*:? *$",  # a heading
+            r"^\|.*\n\|[-:| ]+$",  # a table's head
+            r"^ *```(?s:.*?)^ *```",
+        )
+    ),
+    re.IGNORECASE | re.MULTILINE,
+)
 
 _normalised = lru_cache(maxsize=4096)(normalise)  # the same ids and marks come up in every case
 
 
+def citable_sentences(answer: str) -> list[str]:
+    """An answer's sentences, less headings, code and the list of sources, which cite for none."""
+    prose = _LAYOUT.sub("", answer.replace("\r\n", "\n")) if "\n" in answer else answer
+    sentences: list[str] = []
+    for sentence in split_sentences(prose):
+        if sentences and _SOURCES_LABEL.match(without_citations(sentence)):
+            sentences[-1] += f" {sentence}"  # as in "It is free. Source: [2]"
+        else:
+            sentences.append(sentence)
+    return sentences or split_sentences(answer)
+
+
 def cited_passages(sentence: str, documents: Sequence[Document]) -> tuple[int, ...]:
     """The ranks, counted from 1, of the documents that a sentence cites by rank or by id."""
-    marks = CITATION.findall(sentence)
+    prose = _CODE.sub("", sentence) if "`" in sentence else sentence
+    marks = [mark.removesuffix("\\") for mark in CITATION.findall(prose)]  # Markdown's \[2\]
     if not marks:
         return ()
     ids = [_normalised(document.id or "") for document in documents]

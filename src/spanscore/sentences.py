@@ -20,15 +20,24 @@ _FENCE = re.compile(r"^[ \t]*(```.*?^[ \t]*```)", re.DOTALL | re.MULTILINE)
 _WORD = re.compile(r"[^\W_]")
 _MAY_END = re.compile(r"[.!?](?!(?: ?\[\d+\])*$)")  # anywhere but at the end of the line
 _WRAP_WIDTH = 60
+_THINKING = re.compile(r"\A\s*<(think|thinking)>.*?</\1>", re.DOTALL)
+# Full stops that the splitter takes for an end. Each alternative matches up to the next word.
+_NO_END = re.compile(
+    r"\b(?:(?i:ap?prox|[ie][nx][ck]l|bzw|ggf|evtl|zzgl)\. "
+    r"|(?i:max|min|env|est|avg|nr|tel)\. (?=[\d$€£])"
+    r"|\d\d?\. (?=(?:Januar|Februar|März|Mai|Ju[nl]i|Oktober|Dezember)\b)"
+    r"|(?:am|vom|zum|den|der|ab) \d\d?\. |[а-я]\. |\w+\.(?=[A-Z]{2,}\b))"
+)
+_SHORT_WORD = re.compile(r"\b[^\W\d]{1,4}\. $")
 
 
 def split_sentences(text: str) -> list[str]:
     """The sentences of a text in any script, each with its citations.
 
     A list item, a heading, a table row and a block of code each stand alone, with or without
-    punctuation. List markers are dropped.
+    punctuation. List markers are dropped, and so is a model's thinking.
     """
-    text = text.encode(errors="replace").decode()
+    text = without_thinking(text).encode(errors="replace").decode()
     sentences: list[str] = []
     for index, part in enumerate(_FENCE.split(text) if "```" in text else [text]):
         pieces = [part] if index % 2 else [s for line in _lines(part) for s in _split(line)]
@@ -44,6 +53,12 @@ def split_sentences(text: str) -> list[str]:
 
 def without_citations(text: str) -> str:
     return CITATION.sub("", text)
+
+
+def without_thinking(text: str) -> str:
+    """An answer without the block in which a reasoning model prepared it, if more follows."""
+    answer = _THINKING.sub("", text)
+    return answer if answer.strip() else text
 
 
 def _lines(text: str) -> Iterator[str]:
@@ -76,7 +91,9 @@ def _split(line: str) -> list[str]:
     starts = [0]
     for bound in bounds[1:]:
         if text := bound["text"].lstrip():
-            starts.append(bound["end_index"] - len(text))
+            start = bound["end_index"] - len(text)
+            if not _follows_an_abbreviation(line, start):
+                starts.append(start)
     sentences = [line[start:end].strip() for start, end in pairwise([*starts, len(line)])]
     cites_first = bool(CITATION.match(line)) and not _CLOSING_CITATIONS.search(line)
     for index, (sentence, following) in enumerate(pairwise(sentences.copy())):
@@ -85,3 +102,13 @@ def _split(line: str) -> list[str]:
             sentences[index] = sentences[index][: marks.start()]
             sentences[index + 1] = f"{marks[0].strip()} {following}"
     return sentences
+
+
+def _follows_an_abbreviation(line: str, at: int) -> bool:
+    near = max(at - 20, 0)
+    if any(found.end() == at for found in _NO_END.finditer(line, near, at + 20)):
+        return True
+    # Where sentences open with a capital, "5 lbs. of it" is one. "iPhone" may open one.
+    word = line[at : at + 20].partition(" ")[0]
+    is_small = line[0].isupper() and word[:1].islower() and word.islower()
+    return is_small and bool(_SHORT_WORD.search(line, near, at))

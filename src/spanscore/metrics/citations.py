@@ -1,11 +1,10 @@
 """Whether an answer says where its sentences come from."""
 
 from spanscore.cases.case import Case
-from spanscore.citations import cited_passages
+from spanscore.citations import citable_sentences, cited_passages
 from spanscore.metrics.refusal import is_plain_refusal
 from spanscore.metrics.registry import metric
 from spanscore.outcomes import Failed, Outcome, Scored, Skipped
-from spanscore.sentences import split_sentences
 
 
 @metric(optional=True, settings=("refusal_phrases",))
@@ -14,7 +13,8 @@ def citation_coverage(case: Case, refusal_phrases: tuple[str, ...] = ()) -> Outc
 
     A citation is a rank or a document id in brackets: `[2]`, `[1, 3]`, `[1-3]`, `[fares]`,
     `[Source 2]`. One that follows the full stop belongs to the sentence before it. One that names
-    no document of the context does not count. A plain refusal and a crash are skipped.
+    no document of the context does not count. Headings, a table's head, blocks of code and a list
+    of sources are not sentences. A plain refusal and a crash are skipped.
     """
     if case.error:
         return Skipped("the pipeline crashed")
@@ -24,5 +24,5 @@ def citation_coverage(case: Case, refusal_phrases: tuple[str, ...] = ()) -> Outc
         return Skipped("the answer is a refusal")
     if case.documents is None:
         return Failed(case.why_unknown("documents"))
-    sentences = split_sentences(case.answer)
+    sentences = citable_sentences(case.answer)
     return Scored(sum(bool(cited_passages(s, case.documents)) for s in sentences) / len(sentences))

@@ -5,7 +5,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from spanscore.cases.case import Case, GoldRow
-from spanscore.declining import clauses, declines, is_referral, only_declines, plain
+from spanscore.declining import (
+    VOICE,
+    clauses,
+    declines,
+    is_about_sources,
+    is_referral,
+    may_decline,
+    only_declines,
+    plain,
+)
 from spanscore.judge.questions import ANSWER_REVIEW
 from spanscore.judge.replies import AnswerReview
 from spanscore.metrics.registry import Ask, metric
@@ -16,13 +25,24 @@ from spanscore.text import contains, normalise
 _ENGLISH = re.compile(r"\b(?:the|are|you|your|and|with|it|this|that|must|have|yes)\b")
 _DOUBT = re.compile(
     r"n't\b|\b(?:i|not|no|none|nothing|cannot|unable|sorry|unfortunately|unknown|unclear|lacks?"
-    r"|unavailable|unspecified|missing|outside|beyond|only|please|contact|ask|consult)\b|\?"
+    r"|unavailable|unspecified|missing|outside|beyond|only|please|contact|ask|consult|insufficient"
+    r"|silent|absent|omits?|empty|fails? to|neither|impossible|uncertain|unanswer\w+|irrelevant"
+    r"|unrelated|scope|apolog\w+|regret\w*|declined?|refuse|afraid|team|rephrase)\b|\?"
 )
 _GUESS = re.compile(
     r"^(?:it(?:'s| is| costs| takes| was| should| would)|the answer)\b(?! (?:only|best|possible))"
+    r"|^so |\bimpl(?:y|ies)\b"
     r"|\b(?:probably|likely|presumably|i (?:think|believe|guess)|my (?:best )?guess)\b"
 )
-_HEDGE = re.compile(r"\b(?:not (?:sure|certain)|unsure|for (?:sure|certain))\W*$")
+_HEDGE = re.compile(
+    r"\b(?:not (?:sure|certain)|unsure|for (?:sure|certain)|directly|explicitly|outright)\W*$"
+)
+# What an assistant says of itself before it answers anyway.
+_DISCLAIMER = re.compile(
+    r"\b(?:real.time|up.to.date|(?:latest|current|live) (?:information|data|news)|browse"
+    r"|opinions?|beliefs|(?:legal|medical|financial|tax) advice)\b"
+)
+_SIDE_ISSUE = re.compile(r"\b(?:whether|other|further|additional|more)\b")
 _COMMON = frozenset(
     re.findall(
         r"\w+",
@@ -58,9 +78,13 @@ def rule(answer: str, phrases: tuple[str, ...], gold: GoldRow | None) -> Ruling:
     if not declines(text, phrases):
         if not answer.strip():
             return Ruling(refused=True, sure=True)
-        is_plain = bool(_ENGLISH.search(text)) and not _DOUBT.search(text)
-        return Ruling(refused=False, sure=is_plain or _holds_a_gold_fact(text, gold))
-    if is_plain_refusal(answer, phrases):
+        if _holds_a_gold_fact(text, gold):
+            return Ruling(refused=False, sure=True)
+        if not _DOUBT.search(text):
+            return Ruling(refused=False, sure=bool(_ENGLISH.search(text)))
+        if not VOICE.search(text):
+            return Ruling(refused=False, sure=False)
+    elif is_plain_refusal(answer, phrases):
         return Ruling(refused=True, sure=True)
     answers = _answers_anyway(_clauses(answer, phrases), phrases, gold)
     return Ruling(refused=not answers, sure=False)
@@ -76,17 +100,22 @@ def _clauses(answer: str, phrases: tuple[str, ...]) -> list[str]:
 
 def _answers_anyway(parts: list[str], phrases: tuple[str, ...], gold: GoldRow | None) -> bool:
     """Whether what stands beside the declining words is an answer, rather than nearby facts."""
-    declined = [part for part in parts if declines(part, phrases)]
-    offered = [part for part in parts if part not in declined and not is_referral(part)]
+    declined = dict.fromkeys(part for part in parts if may_decline(part, phrases))
+    offered = [p for p in parts if not (p in declined or is_referral(p) or is_about_sources(p))]
     if not declined or not offered:
         return not declined or _holds_a_gold_fact(" ".join(parts), gold)
     if _holds_a_gold_fact(" ".join(offered), gold) or any(map(_GUESS.search, offered)):
+        return True
+    is_brief = len(offered) <= len(declined)  # some models decline after a whole answer
+    if is_brief and any(part.startswith(("so ", "therefore", "unable to")) for part in declined):
+        return False
+    answers_first = parts[0] in offered
+    if all(_DISCLAIMER.search(p) or (answers_first and _SIDE_ISSUE.search(p)) for p in declined):
         return True
     asked = _topics(normalise(gold.query)) if gold else set()
     withheld, given = asked & _topics(" ".join(declined)), asked & _topics(" ".join(offered))
     if withheld:
         return withheld <= given or len(given) > len(withheld)
-    answers_first = parts[0] in offered
     return answers_first or any(map(_HEDGE.search, declined)) or len(given) > len(asked) * 2 / 3
 
 
