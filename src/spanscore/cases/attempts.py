@@ -9,8 +9,10 @@ from spanscore.cases.pieces import (
     Piece,
     are_alike,
     follows_from,
+    quotes,
     reads_passages_of,
     template,
+    turn_text,
 )
 from spanscore.cases.questions import FOREIGN, QuestionIndex, Topic
 from spanscore.cases.repeats import is_repeat
@@ -59,6 +61,8 @@ class _Finder:
         attempts, blanks = _Sequence(pieces, self._index, nested=True).merged()
         own = [attempt for attempt in attempts if attempt.topic is not FOREIGN]
         others = [attempt for attempt in attempts if attempt.topic is FOREIGN]
+        if own and _share_a_search(own, others + blanks):
+            return [Piece(own[0].topic, whole, own[0].case_id)]
         if own and _are_one(own):
             models = any(attempt.calls for attempt in own)
             rivals = [p for p in others + blanks if p.asked and (p.calls or not models)]
@@ -106,6 +110,19 @@ def _stands_alone(piece: Piece) -> bool:
     return not piece.lead.parent_id or (piece.topic is FOREIGN and bool(piece.outline.listings))
 
 
+def _share_a_search(own: list[Piece], others: list[Piece]) -> bool:
+    """Whether the model calls after one search all work on it: another question would search."""
+    first, *again = own
+    if not first.outline.listings or (first.lead.kind is OTHER and first.lead.asked):
+        return False
+    if any(p.topic is not first.topic or p.case_id or not p.calls for p in again):
+        return False
+    return not any(
+        p.outline.listings or (p.asked and p.start < first.start) or _stands_alone(p)
+        for p in again + others
+    )
+
+
 def _are_one(attempts: list[Piece]) -> bool:
     """Under one parent, repeats end alike. A search that is tried again ends otherwise."""
     if len(attempts) == 1:
@@ -149,6 +166,8 @@ class _Sequence:
             if host:
                 if host is self._latest and waiting:
                     waiting = [blank for blank in waiting if not _adopt(host, blank)]
+                if host is not self._latest and host.topic is not FOREIGN and piece.calls:
+                    self._reclaim(host, piece)
                 host.add(piece)
             elif piece.topic or (not self._nested and piece.calls and piece.asked):
                 host = self._begin(piece)
@@ -163,11 +182,22 @@ class _Sequence:
             self._doubt(waiting, None)
         return self._attempts, blanks + waiting
 
+    def _reclaim(self, host: Piece, piece: Piece) -> None:
+        """What seemed other questions were sub-questions, if `piece` builds on their answers."""
+        text = turn_text(piece.calls[0].content)
+        self._attempts[-RECENT:] = [
+            other
+            for other in self._attempts[-RECENT:]
+            if not _adopt_sub_question(host, other, text)
+        ]
+
     def _doubt(self, strays: list[Piece], following: Piece | None) -> None:
         """An unreadable model call may belong to the loose steps just before or after it."""
         before, first, last = self._latest, strays[0], strays[-1]
         if before and _is_unreadable(first) and first.start > before.end:
             before.in_doubt |= before.tops[-1].step.kind is not OTHER
+        if before and _awaits(before, strays):
+            before.in_doubt = True
         if following and _is_unreadable(last) and not last.lead.error:
             following.in_doubt |= following.lead.kind is MODEL and last.end < following.start
 
@@ -220,6 +250,25 @@ def _adopt(host: Piece, blank: Piece) -> bool:
     if is_work:
         host.add(blank)
     return bool(is_work)
+
+
+def _adopt_sub_question(host: Piece, other: Piece, prompt: str) -> bool:
+    is_between = other.topic is FOREIGN and other.start > host.start and bool(other.calls)
+    is_used = is_between and quotes(prompt, other.calls[-1].content)
+    if is_used:
+        host.add(other)
+    return is_used
+
+
+def _awaits(attempt: Piece, strays: list[Piece]) -> bool:
+    """Whether loose calls stop short of an answer, and a call that names no question follows."""
+    if not any(stray.calls and not stray.calls[-1].step.asked for stray in strays):
+        return False
+    if not attempt.calls or attempt.calls[-1].above:
+        return False
+    reply = attempt.calls[-1].content.reply
+    searches_later = not attempt.outline.listings and any(s.outline.listings for s in strays)
+    return bool(reply and (reply.requests or searches_later))
 
 
 def _is_unreadable(piece: Piece) -> bool:

@@ -74,13 +74,12 @@ def choose_rule(
         is_a_name, right, *_ = merits[best]
         if is_a_name or 2 * right > len(sample):
             return best
-    gold_is_opaque = bool(wanted) and all(map(_OPAQUE.fullmatch, islice(wanted, SAMPLE)))
     for field in fields:
         values = filter(None, map(IdRule(field).apply, hits))
         is_source = (
             field == OWN_ID or (len(fields) == 1 and configured) or _rank(field) < len(_SOURCES)
         )
-        if is_source and (gold_is_opaque or not all(map(_OPAQUE.fullmatch, values))):
+        if is_source and not all(map(_OPAQUE.fullmatch, values)):
             return IdRule(field)
     return None
 

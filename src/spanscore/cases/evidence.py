@@ -13,22 +13,25 @@ _WORD = re.compile(r"[^\W_]+")
 
 
 def locate(
-    last: tuple[Hit, ...], others: list[Hit], text: str, question: str
+    last: tuple[Hit, ...], others: list[Hit], text: str, spoken: list[str]
 ) -> tuple[list[Hit], list[Hit]]:
     """The hits that `text` holds, in its order, and those of them that it holds only in part.
 
     `last` is the latest list, which is usually the answer; `others` are the other candidates.
+    `spoken` is what else the text holds, such as the question, which may quote a passage.
     """
-    if last and _in_order(last, text, question):
+    if last and _in_order(last, text, "\n".join(spoken)):
         texts = [hit.text for hit in last]
         if all(text.count(hit.text or "\0") == texts.count(hit.text) for hit in others):
             return list(last), []
     remaining = f" {_plain(text)} "
     places: list[tuple[int, Hit]] = []
     missing: list[tuple[str, Hit]] = []
-    wanted: list[tuple[str, Hit | None]] = [(_plain(h.text or ""), h) for h in (*last, *others)]
+    quotes = [_plain(said) for said in spoken]
+    wanted: list[tuple[str, Hit | None]] = [(words, None) for words in quotes]
+    wanted += [(_plain(hit.text or ""), hit) for hit in (*last, *others)]
     # The longest claim their place first, so that a passage is not found inside another.
-    for words, hit in sorted([(_plain(question), None), *wanted], key=lambda pair: -len(pair[0])):
+    for words, hit in sorted(wanted, key=lambda pair: -len(pair[0])):
         padded = len(words) < SHORT and words.isascii()
         at = remaining.find(f" {words} " if padded else words) if words else -1
         if at >= 0:
@@ -37,6 +40,9 @@ def locate(
             places += [(at, hit)] if hit else []
         elif hit:
             missing.append((words, hit))
+    for words in quotes:
+        if len(words) >= PROBE:
+            remaining = remaining.replace(words, "\0" * len(words))
     partial = []
     placed = {hit.id or hit.text for _, hit in places}
     for words, hit in missing:
@@ -49,10 +55,10 @@ def locate(
     return [hit for _, hit in sorted(places, key=lambda place: place[0])], partial
 
 
-def _in_order(hits: tuple[Hit, ...], text: str, question: str) -> bool:
+def _in_order(hits: tuple[Hit, ...], text: str, spoken: str) -> bool:
     at = 0
     for hit in hits:
-        if not hit.text or len(hit.text) < SHORT or hit.text in question:
+        if not hit.text or len(hit.text) < SHORT or hit.text in spoken:
             return False
         at = text.find(hit.text, at)
         if at < 0:

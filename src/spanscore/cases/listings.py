@@ -67,6 +67,8 @@ class Pool:
             names = {other.id for other in twins if other.id}
             same = twins if len(names) < 2 else []
             name = names.pop() if len(names) == 1 else None
+        elif not hit.labels and len(self._by_text.get(text, ())) == 2:
+            same = [*self._by_text[text], *same]  # One list may name it otherwise than another.
         labels = dict(pair for other in (*same, hit) for pair in other.labels)
         return Hit(
             name, None if text and len(text) in self._limits else text, tuple(labels.items())

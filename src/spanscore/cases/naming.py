@@ -156,18 +156,22 @@ class Names:
             return False
         if mention.set_apart and not frame[2] and (mention.label or mention.rest > TEMPLATE_LENGTH):
             return True
-        return shared > 1 or self._is_template(frame, step, mention.topic)
+        return shared > 1 or self._is_template(frame, step, mention)
 
-    def _is_template(self, frame: Frame, step: Step, topic: Topic) -> bool:
+    def _is_template(self, frame: Frame, step: Step, mention: Mention) -> bool:
         """Whether nearly all like-named steps have these words: a tiny gold set cannot say."""
         if len(self._index.topics) > FEW_QUESTIONS or not any(frame):
             return False
-        key = frame, _stage(step), topic
+        key = frame, _stage(step), mention.topic
         if key not in self._templates:
             parts = [normalise(part) for part in frame]
-            others = [text for text in self._inputs[_stage(step)] if topic.text[:-1] not in text]
+            others = [
+                text for text in self._inputs[_stage(step)] if mention.topic.text[:-1] not in text
+            ]
             sharing = sum(all(part in text for part in parts) for text in others)
-            self._templates[key] = sharing > 0.9 * len(others)
+            self._templates[key] = (
+                sharing > 0.9 * len(others) if others else mention.rest > TEMPLATE_LENGTH
+            )
         return self._templates[key]
 
     @cached_property

@@ -7,7 +7,7 @@ from spanscore.cases.checks import checked_by, is_verdict
 from spanscore.cases.outline import Call, Outline, UnknownError
 from spanscore.cases.pieces import Piece
 from spanscore.dialects.cures import CAPTURE, RAISE_LENGTH_LIMIT
-from spanscore.dialects.step import CHECK, OTHER, RETRIEVAL, Step
+from spanscore.dialects.step import CHECK, MODEL, OTHER, RETRIEVAL, Step
 from spanscore.dialects.texts import answer_text
 from spanscore.dialects.values import as_text
 
@@ -68,7 +68,9 @@ def find_failure(attempt: Piece, generator: Call | None) -> str | None:
     tops = [top.step for top in attempt.tops]
     if generator:
         since = generator.step.start
-        suspects = [generator.step, *(top for top in tops if top.end > since), *generator.above[:1]]
+        later = [top for top in tops if top.end > since and top.kind is not MODEL]
+        later += [top for top in tops if top.start > since]
+        suspects = [generator.step, *later, *generator.above[:1]]
         if not _speaker(generator, attempt.outline):  # Nothing shows that it recovered.
             suspects += generator.above
             if _written(generator) is None:

@@ -5,20 +5,19 @@ from operator import attrgetter
 from msgspec import Struct, structs
 
 from spanscore.cases.trees import Node
-from spanscore.dialects.cures import CAPTURE
+from spanscore.dialects.hits import UNRECORDED
 from spanscore.dialects.step import CHECK, MODEL, RERANK, RETRIEVAL, Hits, ModelCall, Step, ToolUse
 
 CLOCK_SLACK = 2_000_000  # nanoseconds; some SDKs round a span's start to the millisecond
 MOST_AT_ONCE = 32  # calls or attempts that may overlap in time and still be compared
 _time, _start = attrgetter("time"), attrgetter("step.start")
-UNRECORDED = Hits((), "a retrieval span does not list its documents. " + CAPTURE)
 
 
 class UnknownError(Exception):
     """A value that the trace does not give: why, and the cure."""
 
 
-class Call(Struct, gc=False):
+class Call(Struct, gc=False, eq=False):
     step: Step
     content: ModelCall
     above: tuple[Step, ...]  # its ancestors, outermost first
@@ -101,18 +100,26 @@ class Outline:
             listings.append(Listing(step.end, UNRECORDED, step))
         if kind is MODEL and step.call:
             inner = [call for call in self.calls[known:] if call.aside == aside]
-            if len(inner) == 1:
-                inner[0].content = _completed(inner[0].content, step.call)
-            elif not inner:
+            if not inner or _is_another_call(step, step.call, inner):
                 self.calls.append(Call(step, step.call, above, aside))
                 if tool:
                     tool.calls.append(self.calls[-1])
+            elif len(inner) == 1:
+                inner[0].content = _completed(inner[0].content, step.call)
 
     def _enter_tool(self, step: Step, use: ToolUse, outer: ToolRun | None) -> ToolRun:
         if outer and outer.use.name == use.name and not outer.calls:
             return outer  # Two layers of instrumentation recorded one call.
         self.tools.append(ToolRun(step, use, [], [], step.given))
         return self.tools[-1]
+
+
+def _is_another_call(step: Step, call: ModelCall, inner: list[Call]) -> bool:
+    """Whether a span around model calls is no wrapper: a batch's calls can nest in each other."""
+    return bool(call.prompt and call.input_tokens) and all(
+        other.step.name == step.name and other.content.prompt not in ((), call.prompt)
+        for other in inner
+    )
 
 
 def encloses(outer: Step, inner: Step) -> bool:

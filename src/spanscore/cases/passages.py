@@ -1,16 +1,20 @@
 """What an attempt retrieved, and what its generator was given: as documents, or else unsplit."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 from msgspec import Struct
 
 from spanscore.cases.listings import Pool, listings_of
-from spanscore.cases.outline import Call, Outline, ToolRun, UnknownError
-from spanscore.cases.pieces import this_turn
+from spanscore.cases.outline import Call, Listing, Outline, ToolRun, UnknownError
+from spanscore.cases.pieces import this_turn, unnumbered
 from spanscore.cases.reaching import REMARK_LENGTH, Trail
 from spanscore.cases.tools import has_failed
+from spanscore.cases.trees import Trace
 from spanscore.dialects.cures import CAPTURE
+from spanscore.dialects.hits import NO_HITS, NONE_LISTED
 from spanscore.dialects.step import RETRIEVAL, Hit
+from spanscore.dialects.values import decode
 
 NO_RETRIEVAL = "no span lists retrieved documents. Trace the retriever: see docs/producers.md."
 _PLAIN_RESULTS = "the tools return plain text. Have a search return ids and texts as JSON."
@@ -26,8 +30,8 @@ class Passages(Struct, gc=False):
 class PassageFinder:
     """Knows what holds for a whole run: its limits on length, and which of its tools search."""
 
-    def __init__(self, tools: Iterable[ToolRun], limits: set[int]):
-        self._limits = limits
+    def __init__(self, tools: Iterable[ToolRun], traces: list[Trace], limits: set[int]):
+        self._traces, self._limits = traces, limits
         self._searching = {tool.use.name for tool in tools if listings_of([tool])}
 
     def find(
@@ -42,6 +46,9 @@ class PassageFinder:
         )
         if tools:
             listings = sorted(listings + listings_of(tools), key=lambda listing: listing.time)
+        for listing in listings:
+            if listing.hits == NONE_LISTED and self._found_nothing(listing, generator, question):
+                listing.hits = NO_HITS
         pool = Pool(listings, self._limits)
         trail = Trail(pool, outline.steps, question, self._limits)
         found = Passages(candidates=pool.candidates())
@@ -62,6 +69,16 @@ class PassageFinder:
                 self._results(tools) if only_tools else self._prompt(generator, question)
             )
         return found
+
+    @cached_property
+    def _listers(self) -> set[str]:
+        steps = (step for trace in self._traces for step in trace.steps)
+        return {unnumbered(step) for step in steps if step.given and step.given.items}
+
+    def _found_nothing(self, listing: Listing, generator: Call | None, question: str) -> bool:
+        """Whether like spans do list their hits, and the prompt has no room for any."""
+        prompt = self._prompt(generator, question) or ""
+        return unnumbered(listing.step) in self._listers and len(prompt) <= REMARK_LENGTH
 
     def _gathered(
         self,
@@ -94,7 +111,8 @@ class PassageFinder:
         results = [tool.use.result for tool in tools if not has_failed(tool.use)]
         if any(result is None or len(result) in self._limits for result in results):
             return None
-        return "\n\n".join(dict.fromkeys(filter(None, results))) or None
+        texts = (text for result in results if result for text in _texts_in(result))
+        return "\n\n".join(dict.fromkeys(texts)) or None
 
     def _prompt(self, generator: Call | None, question: str) -> str | None:
         """This turn's prompt, less the question."""
@@ -107,6 +125,12 @@ class PassageFinder:
             return None
         before, _, after = "\n\n".join(texts).rpartition(question or "\0")
         return (before + after).strip() or None
+
+
+def _texts_in(result: str) -> list[str]:
+    """A JSON list of texts is opened, since its escapes would hide facts."""
+    listed = decode(result)
+    return listed if type(listed) is list and all(type(t) is str for t in listed) else [result]
 
 
 def _returned(tool: ToolRun, pool: Pool, trail: Trail) -> list[Hit]:

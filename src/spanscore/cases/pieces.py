@@ -6,11 +6,12 @@ from functools import lru_cache
 from spanscore.cases.outline import Call, Outline
 from spanscore.cases.questions import SPEAKER_LABELS, Topic
 from spanscore.cases.trees import Node, walk
-from spanscore.dialects.step import MODEL, OTHER, Message, ModelCall, Step
+from spanscore.dialects.step import MODEL, OTHER, Message, ModelCall, Request, Step
 from spanscore.dialects.values import as_text
 
 TEMPLATE_HEAD = 16
-SHORTEST_QUOTE = 7
+SHORTEST_QUOTE = 7  # bytes, since one Chinese character says more than a letter
+LOOK_BACK = 16  # model calls that the tools of one request may make
 _NUMBERS = re.compile(r"[0-9a-f-]{8,}|\d+")
 
 
@@ -88,17 +89,21 @@ def follows_from(host: Piece, piece: Piece) -> bool:
     last = host.calls[-1].content if host.calls else None
     reply = last.reply if last else None
     first = piece.calls[0] if piece.calls else None
+    asker = next((call for call in host.calls[:-LOOK_BACK:-1] if _requests(call)), None)
+    if asker and _serves(asker, piece) and (asker.content is last or _is_pending(asker, host)):
+        return True
     if last and reply:
-        if reply.requests and _serves(reply, host, piece):
-            return True
         if not first and any(tool.use.name in reply.text for tool in piece.outline.tools[:1]):
             return True  # The call was asked for in plain text.
         asked, said = piece.asked, reply.text.strip()
         if asked and said and (asked.strip() == said or (not first and asked.strip() in said)):
             return True
+        if asked and not first and asked.strip() in host.calls[0].said:
+            return True  # The first call listed several queries.
         # A whole pipeline that quotes an earlier answer has it as history.
         is_whole = piece.lead.kind is OTHER and (piece.topic or piece.outline.listings)
-        if first and not is_whole and quotes(turn_text(first.content), last):
+        only_rewrote = host.lead.kind is MODEL and not (host.outline.listings or piece.lead.asked)
+        if first and (only_rewrote or not is_whole) and quotes(turn_text(first.content), last):
             return True
     if not first:
         return False
@@ -123,7 +128,7 @@ def reads_passages_of(host: Piece, piece: Piece) -> bool:
 def quotes(text: str, call: ModelCall) -> bool:
     """Whether a text builds on a reply, rather than share its source or paste it as history."""
     said = call.reply.text.strip() if call.reply else ""
-    at = text.find(said) if len(said) > SHORTEST_QUOTE else -1
+    at = text.find(said) if len(said.encode()) > SHORTEST_QUOTE else -1
     if at < 0 or any(said in message.text for message in call.prompt):
         return False
     return not text[max(0, at - 20) : at].rstrip().casefold().endswith(SPEAKER_LABELS)
@@ -140,20 +145,30 @@ def are_alike(piece: Piece, other: Piece) -> bool:
     return bool(inner[0]) and inner[0] == inner[1] and other.lead.kind is OTHER
 
 
-def _serves(reply: Message, host: Piece, piece: Piece) -> bool:
+def _requests(call: Call) -> tuple[Request, ...]:
+    return call.content.reply.requests if call.content.reply else ()
+
+
+def _is_pending(asker: Call, host: Piece) -> bool:
+    """Whether only tools have called a model since `asker` asked for them."""
+    request = _requests(asker)[0]
+    later = host.calls[host.calls.index(asker) + 1 :]
+    return not any(request in m.requests for call in later for m in call.content.prompt)
+
+
+def _serves(asker: Call, piece: Piece) -> bool:
     """Whether `piece` is a tool call that a reply asked for, or the call that reads its result."""
-    tools, names = piece.outline.tools, {request.name for request in reply.requests}
+    tools, requests = piece.outline.tools, _requests(asker)
     if tools and (not piece.calls or tools[0].step.start <= piece.calls[0].step.start):
         use = tools[0].use
-        return use.name in names and (
-            not use.id or any(r.id in (use.id, None) for r in reply.requests)
-        )
-    if piece.calls:
-        asked_for = [r for m in this_turn(piece.calls[0].content.prompt) for r in m.requests]
-        same_turn = piece.calls[0].step.asked == host.calls[-1].step.asked
-        return same_turn and reply.requests[0] in asked_for
+        return any(r.name == use.name and (not use.id or r.id in (use.id, None)) for r in requests)
     asked = piece.asked
-    return bool(asked) and any(str(asked) in as_text(r.arguments) for r in reply.requests)
+    if not piece.calls:
+        return bool(asked) and any(str(asked) in as_text(r.arguments) for r in requests)
+    first = piece.calls[0]
+    if first.step.asked == asker.step.asked:
+        return any(requests[0] in message.requests for message in this_turn(first.content.prompt))
+    return any(request.passes(asked) for request in requests)
 
 
 def unnumbered(step: Step) -> str:

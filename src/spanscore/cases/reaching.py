@@ -33,7 +33,10 @@ class Trail:
             return final_list(whole, self._pool)
         last = self._pool.all_completed(whole[-1])
         if self._is_whole(reader.content) and _have_texts(last):
-            return self._in_prompt(last, self._pool.others(whole[-1], listings), calls, reader)
+            hits = self._in_prompt(last, self._pool.others(whole[-1], listings), calls, reader)
+            if last and not hits and whole[-1].step.kind is not RERANK:
+                raise _unknown("no retrieved passage is in the generator's prompt.")
+            return hits or list(last)
         if any(_is_between(call.step, whole[-1], reader) for call in calls):
             raise _unknown("a model call after the search may have reranked the documents.")
         if any(_reranks(step) and _is_between(step, whole[-1], reader) for step in self._steps):
@@ -49,7 +52,7 @@ class Trail:
         last = self._pool.all_completed(whole[-1])
         if not result or tool.hits or len(result) in self._limits or not _have_texts(last):
             return final_list(whole, self._pool)
-        hits, partial = locate(last, self._pool.others(whole[-1], listings), result, "")
+        hits, partial = locate(last, self._pool.others(whole[-1], listings), result, [])
         if last and not hits and len(result) > REMARK_LENGTH:
             raise _unknown("no retrieved passage is in the tool's result.")
         return _trimmed(hits, partial)
@@ -64,34 +67,52 @@ class Trail:
         self, last: tuple[Hit, ...], others: list[Hit], calls: list[Call], reader: Call
     ) -> list[Hit]:
         messages = reader.content.prompt
-        hits, partial = locate(last, others, turn_text(reader.content), self._question)
+        drafts = self._drafts(reader, calls, [*last, *others]) if len(calls) > 1 else []
+        spoken = [self._question, *(draft.said for draft in drafts)]
+        hits, partial = locate(last, others, turn_text(reader.content), spoken)
+        relayed = self._relayed(drafts, [*last, *others], spoken, hits) if drafts else []
+        if relayed:  # A draft that is listed as a passage is none.
+            return relayed + _trimmed([h for h in hits if not _wraps(h, spoken[1:])], partial)
+        if drafts:
+            hits, partial = locate(last, others, turn_text(reader.content), spoken[:1])
         if last and not hits and len(messages) > 2:
             whole_prompt = "\n".join(message.text for message in messages)
-            hits, partial = locate(last, others, whole_prompt, self._question)
+            hits, partial = locate(last, others, whole_prompt, spoken[:1])
         if partial or len(hits) < len(last):
             absent = [hit for hit in last if hit in partial or hit not in hits]
             if any(_breaks_off(message.text, absent) for message in messages):
                 raise UnknownError(f"the prompt seems to have been cut short. {RAISE_LENGTH_LIMIT}")
-        if last and not hits:
-            raise _unknown("no retrieved passage is in the generator's prompt.")
-        if hits and len(calls) > 1:
-            return _refined_from(reader, calls, [*last, *others], hits) + _trimmed(hits, partial)
         return _trimmed(hits, partial)
 
+    def _drafts(self, reader: Call, calls: list[Call], pool: list[Hit]) -> list[Call]:
+        """The earlier calls whose replies lead into the reader's prompt, as in refine or reduce."""
+        used_otherwise = {(hit.text or "").strip() for hit in pool}
+        used_otherwise |= {s.asked for s in self._steps if s.given and s.asked}  # as a query
+        chain = [reader]
+        for call in reversed(calls[: calls.index(reader)]):
+            said = call.said
+            if call.aside > reader.aside or not said or said in used_otherwise or is_verdict(said):
+                continue
+            if any(said in message.text for later in chain for message in later.content.prompt):
+                chain.append(call)
+        return chain[:0:-1]
 
-def _refined_from(reader: Call, calls: list[Call], pool: list[Hit], hits: list[Hit]) -> list[Hit]:
-    """The passages of earlier calls, where each call refines the last one's answer with more."""
-    earlier: list[Hit] = []
-    later = reader
-    for call in reversed([call for call in calls if call.step.start < reader.step.start]):
-        is_carried_on = any(call.said in message.text for message in later.content.prompt)
-        if not call.said or is_verdict(call.said) or not is_carried_on:
-            break
-        own, partial = locate((), pool, turn_text(call.content), "")
-        if not own or any(hit in hits or hit in earlier for hit in own):
-            break
-        earlier, later = _trimmed(own, partial) + earlier, call
-    return earlier
+    def _relayed(
+        self, drafts: list[Call], pool: list[Hit], spoken: list[str], read_again: list[Hit]
+    ) -> list[Hit]:
+        """The passages that reached the reader only through drafts, in order of first use."""
+        relayed: dict[tuple[str | None, str | None], Hit] = {}
+        pool = list(dict.fromkeys(pool))
+        for place, draft in enumerate(drafts, 1):
+            own, partial = locate((), pool, turn_text(draft.content), spoken[:place])
+            if not any(hit in read_again for hit in own):  # Else the reader chose among them.
+                for hit, known in zip(own, _trimmed(own, partial), strict=True):
+                    relayed.setdefault((hit.id, hit.text), known)
+        return list(relayed.values())
+
+
+def _wraps(hit: Hit, drafts: list[str]) -> bool:
+    return any((hit.text or "").rstrip().endswith(draft) for draft in drafts)
 
 
 def _is_between(step: Step, last: Listing, reader: Call) -> bool:

@@ -42,7 +42,7 @@ class CaseReader:
         )
         self._tools = {a: tool_runs(a.outline, hits) for a in attempts} if uses_tools else {}
         every_tool = (tool for runs in self._tools.values() for tool, _ in runs)
-        self._finder = PassageFinder(every_tool, self._limits)
+        self._finder = PassageFinder(every_tool, traces, self._limits)
         self._overflows = any(step.overflowed for trace in traces for step in trace.steps)
         self._models_traced = any(attempt.calls for attempt in attempts)
         self._stray_calls = any(p.calls and (p.lead.call or not p.asked) for p in unclaimed)

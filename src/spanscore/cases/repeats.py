@@ -33,7 +33,8 @@ def is_repeat(
     if lead.kind is not MODEL and namesakes and not nested:
         return True
     if last.step.error and last.content.prompt == prompt and (nested or lead.kind is MODEL):
-        is_retry = next_up and 0 <= piece.start - last.step.end < RETRY_WITHIN
+        is_untimed = (piece.start, piece.end) == (last.step.start, last.step.end)
+        is_retry = next_up and (is_untimed or 0 <= piece.start - last.step.end < RETRY_WITHIN)
         return not is_retry or (lead.kind is not MODEL and lead.name == host.lead.name)
     if prompt and any(call.content.prompt == prompt for call in host.calls):
         return True

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from spanscore.cases.joining import Joined
-from spanscore.cases.trees import Trace, build_traces
+from spanscore.cases.trees import ReusedIdsError, Trace, build_traces
 from spanscore.dialects.step import NOTE, Step
 from spanscore.errors import InputError
 
@@ -23,8 +23,23 @@ class Source:
         self.name, self.files, self._join = name, files, join
 
     @cached_property
+    def _together(self) -> list[Trace] | ReusedIdsError:
+        try:
+            return build_traces(step for steps in self.files for step in steps)
+        except ReusedIdsError as reuse:
+            return reuse
+
+    @property
+    def reuses_ids(self) -> bool:
+        return isinstance(self._together, ReusedIdsError)
+
+    @cached_property
     def traces(self) -> list[Trace]:
-        return build_traces(step for steps in self.files for step in steps)
+        if not isinstance(self._together, ReusedIdsError):
+            return self._together
+        if any(steps and steps[0].kind is NOTE for steps in self.files):
+            raise self._together  # Nothing says which file's spans the log records belong to.
+        return [trace for steps in self.files for trace in build_traces(steps)]
 
     @cached_property
     def joined(self) -> Joined:
@@ -108,7 +123,7 @@ class Splitter:
         return runs + [extra for extra in extras if id(extra.files[0]) not in used]
 
     def _linked(self, sources: list[Source]) -> list[Source]:
-        """Unites the sources that share a trace."""
+        """Unites the sources that share a trace, rather than just use the same ids."""
         if len(sources) == 1:
             return sources
         leader = list(range(len(sources)))
@@ -127,7 +142,11 @@ class Splitter:
         groups = defaultdict(list)
         for at, source in enumerate(sources):
             groups[find(at)].append(source)
-        return [self._united(group) for group in groups.values()]
+        linked = []
+        for group in groups.values():
+            united = self._united(group)
+            linked += group if united.reuses_ids else [united]
+        return linked
 
     def _united(self, sources: list[Source]) -> Source:
         if len(sources) == 1:

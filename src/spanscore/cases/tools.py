@@ -8,10 +8,10 @@ from msgspec import structs
 from spanscore.cases.case import ToolCall
 from spanscore.cases.outcome import ANSWER_TOOLS
 from spanscore.cases.outline import Call, Outline, ToolRun, UnknownError
-from spanscore.cases.pieces import this_turn
+from spanscore.cases.pieces import LOOK_BACK, this_turn
 from spanscore.dialects.cures import CAPTURE
 from spanscore.dialects.hits import HitFinder
-from spanscore.dialects.step import Request, ToolUse
+from spanscore.dialects.step import OTHER, Request, ToolUse
 
 # Frameworks hand a tool's failure back to the model as text, often from a span that succeeded.
 _FAILURE = re.compile(r'\w*Error:|An error occurred while running the tool|\{"error": ?["{t]')
@@ -30,7 +30,7 @@ def tool_runs(outline: Outline, finder: HitFinder) -> list[tuple[ToolRun, int]]:
     if outline.tools:
         pairs = _paired(_without_twins(outline.tools), requests)
     else:
-        pairs = [(ToolRun(c.step, ToolUse(r.name), [], []), n) for n, (c, r) in enumerate(requests)]
+        pairs = [(_unmarked(*asked, outline), n) for n, asked in enumerate(requests)]
     runs: list[tuple[ToolRun, int]] = []
     batch, asker, busy_until = -1, None, 0
     for tool, place in pairs:
@@ -41,7 +41,7 @@ def tool_runs(outline: Outline, finder: HitFinder) -> list[tuple[ToolRun, int]]:
             use = structs.replace(tool.use, arguments=_arguments(tool.use.arguments, request))
             if use.result is None and not use.failed:
                 use.result = _result(request, call, outline.calls)
-                tool = structs.replace(tool, hits=finder.in_result(use.result or ""))
+                tool = structs.replace(tool, hits=finder.in_result(use.result or "") or tool.hits)
             tool = structs.replace(tool, use=use)
         elif type(tool.use.arguments) is not dict:  # A bare value, whose name nothing gives.
             tool = structs.replace(tool, use=structs.replace(tool.use, arguments=None))
@@ -72,6 +72,20 @@ def tool_calls(outline: Outline, runs: list[tuple[ToolRun, int]]) -> tuple[ToolC
 
 def has_failed(use: ToolUse) -> bool:
     return use.failed or bool(_FAILURE.match(use.result or ""))
+
+
+def _unmarked(asker: Call, request: Request, outline: Outline) -> ToolRun:
+    """A call without a tool span. A plain step that took its argument may list its hits."""
+    servers = (
+        listing
+        for listing in outline.listings
+        if listing.step.kind is OTHER
+        and not listing.is_input
+        and listing.step.start >= asker.step.start
+        and request.passes(listing.step.asked)
+    )
+    server = min(servers, key=lambda listing: listing.step.start, default=None)
+    return ToolRun(asker.step, ToolUse(request.name), [], [], server.hits if server else None)
 
 
 def _without_twins(tools: list[ToolRun]) -> list[ToolRun]:
@@ -136,8 +150,7 @@ def _arguments(recorded: Any, request: Request) -> Any:
 def _result(request: Request, asker: Call, calls: list[Call]) -> str | None:
     """A result as the next prompt carries it back to the model."""
     siblings = asker.content.reply.requests if asker.content.reply else ()
-    later = [call for call in calls if call.step.start > asker.step.start][:3]
-    for call in later:
+    for call in calls[calls.index(asker) + 1 :][:LOOK_BACK]:
         prompt = call.content.prompt
         place = max((n for n, m in enumerate(prompt) if request in m.requests), default=None)
         results = [m for m in prompt[place or 0 :] if m.role == "tool"]

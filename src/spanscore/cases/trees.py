@@ -7,14 +7,19 @@ from operator import attrgetter
 from msgspec import Struct, structs
 
 from spanscore.dialects.events import absorb
-from spanscore.dialects.step import NOTE, Step
+from spanscore.dialects.step import NOTE, OTHER, Step
 from spanscore.errors import InputError
 
 MAX_DEPTH = 200
+ROUNDING = 10**6  # nanoseconds
 _order = attrgetter("start", "end", "span_id")
 
 
 SpanKey = tuple[str, str]
+
+
+class ReusedIdsError(InputError):
+    """Keeping one of two spans with the same id would lose a run without a word."""
 
 
 class Node(Struct, gc=False, eq=False):
@@ -50,13 +55,18 @@ def walk(nodes: Iterable[Node]) -> list[Node]:
 
 
 def _trace(steps: list[Step], notes_of: dict[SpanKey, list[Step]]) -> Trace:
-    steps[:] = sorted({step.span_id: step for step in reversed(steps)}.values(), key=_order)
+    distinct = {step.span_id: step for step in reversed(steps)}
+    if len(distinct) < len(steps):
+        for step in steps:
+            _check_same(step, distinct[step.span_id])
+    steps[:] = sorted(distinct.values(), key=_order)
     if notes_of:
         steps[:] = [_annotated(step, notes_of.get((step.trace_id, step.span_id))) for step in steps]
     nodes: dict[str | None, Node] = {step.span_id: Node(step) for step in steps}
     roots: list[Node] = []
     for node in nodes.values():
-        if (parent := nodes.get(node.step.parent_id)) is None:
+        parent = nodes.get(node.step.parent_id)
+        if parent is None or (parent.step.call and _has_leaked(parent.step, node.step)):
             roots.append(node)
         elif isinstance(parent.children, list):
             parent.children.append(node)
@@ -72,6 +82,26 @@ def _trace(steps: list[Step], notes_of: dict[SpanKey, list[Step]]) -> Trace:
             "no root. Remove that trace, or mend the program that wrote its ids."
         )
     return Trace(roots, steps)
+
+
+def _check_same(step: Step, other: Step) -> None:
+    """A span may come twice, with its times rounded or a value missing, but not say otherwise."""
+    said = [
+        (s.case_id, s.release, s.asked, s.answer, s.given, s.call and s.call.reply, s.tool)
+        for s in (step, other)
+    ]
+    if abs(step.start - other.start) > ROUNDING or any(
+        a and b and a != b for a, b in zip(*said, strict=True)
+    ):
+        raise ReusedIdsError(
+            f"two different spans have the id {step.span_id} in trace {step.trace_id}. A program "
+            "that calls random.seed repeats its ids: write each of its runs to its own folder."
+        )
+
+
+def _has_leaked(call: Step, child: Step) -> bool:
+    """Instrumentation can leave a finished model call as the parent of all later work."""
+    return child.kind is OTHER and call.start < call.end < child.start
 
 
 def _check_depth(level: list[Node]) -> None:

@@ -12,6 +12,7 @@ from spanscore.dialects import (
     adk,
     events,
     genai,
+    haystack,
     in_house,
     langfuse,
     mlflow,
@@ -30,7 +31,7 @@ from spanscore.traces import Event, Span
 
 # Many producers add to the GenAI conventions, so the most particular come first.
 PRODUCERS = (
-    *(mlflow, langfuse, monocle, vercel, traceloop, openinference),
+    *(haystack, mlflow, langfuse, monocle, vercel, traceloop, openinference),
     *(adk, pydantic_ai, openlit, genai),
 )
 _CONVERSATION_KEYS = (

@@ -136,6 +136,11 @@ class Draft:
             step.given = self.finder.in_result(use.result)
 
 
+def only_prepares(name: str) -> bool:
+    """LlamaIndex builds a request in a span that producers mark as a model call."""
+    return "._prepare_" in name
+
+
 def _arguments(value: Any) -> Any:
     """A tool's arguments, less the envelope of a decorator or a callback."""
     if type(value) is not dict:

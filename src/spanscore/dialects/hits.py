@@ -8,14 +8,25 @@ from typing import Any
 from msgspec import Struct
 
 from spanscore.config.attributes import AttributeNames
-from spanscore.dialects.cures import RAISE_LENGTH_LIMIT
+from spanscore.dialects.cures import CAPTURE, RAISE_LENGTH_LIMIT
+from spanscore.dialects.layouts import (
+    columns_as_rows,
+    is_a_name,
+    is_prose,
+    labelled_text_as_rows,
+    mapping_as_rows,
+    tuple_as_row,
+)
 from spanscore.dialects.messages import role_of
 from spanscore.dialects.step import Hit, Hits
-from spanscore.dialects.values import Broken, as_name, decode, decode_repr
+from spanscore.dialects.values import Broken, as_name, decode, decode_repr, first
 
 MAX_DEPTH = 6
 LONGEST_LABEL = 512
 NO_HITS = Hits(())
+UNRECORDED = Hits((), f"a retrieval span does not list its documents. {CAPTURE}")
+# A list that is flattened into attributes leaves none when it is empty, as when it is not recorded.
+NONE_LISTED = Hits((), f"a span lists no documents, and may not record them. {CAPTURE}")
 CUT_LIST = Hits((), f"the list of documents was cut short. {RAISE_LENGTH_LIMIT}")
 LIST_KEYS = {
     *("documents", "docs", "passages", "contexts", "context", "chunks", "nodes", "source_nodes"),
@@ -32,10 +43,16 @@ _MARKS = {"page_content", "pageContent", "long_text", *_ID_KEYS, *_SCORE_KEYS, *
 _WRAPPERS = ("node", "kwargs", "document", "doc", "payload", "_source", "entity", "properties")
 _NOT_LABELS = {"type", "class_name", "mimetype", "text_template", "metadata_template"}
 _NOT_DOCUMENTS = {"role", "tool_call_id", "tool_calls", "finish_reason", "response_metadata"}
-_NOT_SEARCHED = {"messages", "chat_history", "history", "metadata", "tools", "choices", "tags"}
+_NOT_SEARCHED = {
+    *("messages", "chat_history", "message_history", "history", "parts", "_state"),
+    *("metadata", "tools", "choices", "tags"),
+}
 _KEY = re.compile(r'"(\w+)\\*":')
 _LIST = re.compile(r'"(\w+)": ?\[')
-_REPR = re.compile(r"<?(?:NodeWithScore\(node=)?\w*(?:Document|Node)\(id_?=['\"]?([^,'\")]+)")
+_REPR = re.compile(
+    r"<?(?:NodeWithScore\(node=)?\w*(?:Document|Node)\(id_?="
+    r"""(['"]?)(.+?)\1(?:\)?, \w+[=:]|\)*>?$)"""
+)
 
 
 class _Shape(Struct, eq=False):
@@ -65,8 +82,10 @@ class HitFinder:
             return self._in_list(value, expected, depth) if value else NO_HITS if expected else None
         if type(value) is not dict or depth > MAX_DEPTH or "response_metadata" in value:
             return None
-        if "ids" in value and type(value.get("documents")) is list:
-            return self._in_list(_rows(value), True, depth) if _rows(value) else NO_HITS
+        if "ids" in value and type(first(value, ("documents", "texts"))) is list:
+            return self._in_list(rows, True, depth) if (rows := columns_as_rows(value)) else NO_HITS
+        if expected and not depth and (named := mapping_as_rows(value)):
+            return self._in_list(named, True, depth)
         found = None
         for key, item in value.items():
             if type(item) in (list, dict) and key not in _NOT_SEARCHED:
@@ -80,17 +99,21 @@ class HitFinder:
         value = decode_repr(decode(result))
         if type(value) is Broken:
             return CUT_LIST if self.begins_list(value) else None
+        if type(value) is str:
+            value = labelled_text_as_rows(value)
         return NO_HITS if value == [] else self.find(value)
 
     def hit(self, item: Any, expected: bool) -> Hit | None:
         if type(item) is str:
             if match := _REPR.match(item):
-                return Hit(match[1], None)
+                return Hit(match[2], None)
             if not item.startswith("{") or type(fields := decode(item)) is not dict:
-                return Hit(None, item) if expected else None
+                return (
+                    (Hit(item, None) if is_a_name(item) else Hit(None, item)) if expected else None
+                )
             item = fields
-        elif type(item) is list and len(item) == 2 and type(item[1]) in (int, float):
-            item = item[0]  # paired with its score
+        elif type(item) is list:
+            item = tuple_as_row(item, expected)
         if type(item) is not dict:
             return None
         shape = self._shape(tuple(item))
@@ -176,9 +199,13 @@ def _read(item: dict[str, Any], shape: _Shape, expected: bool) -> Hit | None:
     text = _text(item, shape)
     if text is None:
         text = _text(metadata, shape)
+    elif type(window := metadata.get("window")) is str and text in window:
+        text = window  # LlamaIndex finds a sentence, and passes on the text around it.
     name = None
     for key in shape.ids:
         name = name or as_name(item[key])
+    if text is None and name is None and expected:  # The application's own keys.
+        text = max(filter(is_prose, item.values()), key=len, default=None)
     labels = _labels(item, shape.telling, "", text) + _labels(metadata, metadata, "metadata.", text)
     if text is None and not ((name or labels) if expected else (name and shape.is_scored)):
         return None
@@ -210,19 +237,3 @@ def _labels(
             elif type(value) is str and 0 < len(value) < LONGEST_LABEL:
                 labels.append((prefix + key, value))
     return labels
-
-
-def _rows(columns: dict[str, Any]) -> list[dict[str, Any]]:
-    """Chroma answers with a list per field, nested once more for each query."""
-
-    def column(name: str) -> list[Any]:
-        values = columns.get(name)
-        if type(values) is not list:
-            return []
-        return [v for item in values for v in (item if type(item) is list else [item])]
-
-    texts, metadata = dict(enumerate(column("documents"))), dict(enumerate(column("metadatas")))
-    return [
-        {"id": name, "text": texts.get(index), "metadata": metadata.get(index)}
-        for index, name in enumerate(column("ids"))
-    ]

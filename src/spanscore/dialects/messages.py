@@ -22,8 +22,8 @@ _LIST_KEYS = (
 _REQUEST_TYPES = {"tool_call", "tool-call", "tool_use", "function_call", "custom_tool_call"}
 _RESULT_TYPES = {"tool_call_response", "tool-result", "tool_result", "function_call_output"}
 _UNSPOKEN_TYPES = {"reasoning", "thinking", "redacted_thinking", "blob", "uri", "file", "image"}
-_REQUEST_KEYS = ("function_call", "functionCall", "toolUse")
-_RESULT_KEYS = ("function_response", "functionResponse", "toolResult")
+_REQUEST_KEYS = ("function_call", "functionCall", "toolUse", "tool_call")
+_RESULT_KEYS = ("function_response", "functionResponse", "toolResult", "tool_call_result")
 _CALL_ID_KEYS = ("call_id", "tool_call_id", "toolCallId", "toolUseId", "tool_use_id", "id")
 
 
@@ -85,7 +85,7 @@ def read_request(fields: Any) -> Request | None:
         return None
     function = fields["function"] if type(fields.get("function")) is dict else fields
     name = as_name(first(function, ("name", "toolName", "tool_name")))
-    arguments = decode(first(function, ("arguments", "args", "input")))
+    arguments = decode(first(function, ("arguments", "args", "input", "tool_kwargs")))
     call_id = as_name(first(fields, _CALL_ID_KEYS))
     return Request(name, arguments, call_id) if name else None
 
@@ -105,7 +105,8 @@ def result_text(value: Any, depth: int = 0) -> str:
 
 
 def _is_result_part(fields: dict[str, Any]) -> bool:
-    return fields.get("type") in ("text", "json") or fields.keys() in ({"text"}, {"json"})
+    kind = fields.get("type") or fields.get("block_type")
+    return kind in ("text", "json") or fields.keys() in ({"text"}, {"json"})
 
 
 def _instructions(request: dict[str, Any], depth: int) -> list[Message]:
@@ -152,12 +153,14 @@ def _from_message(fields: dict[str, Any], role: str, depth: int) -> list[Message
         fields = fields["data"]
     content = first(fields, ("parts", "content", "blocks", "text", "refusal"))
     calls = fields.get("tool_calls")
-    if content is None and not calls:
+    if (content is None and not calls) or (role == "tool" and _defines_a_tool(content)):
         return []
     if type(content) is list and (role != "tool" or any(map(_result_in, content))):
         messages = _from_parts(content, role, depth)
     elif role == "tool":
-        return [Message(role, result_text(content), (), as_name(first(fields, _CALL_ID_KEYS)))]
+        extra = fields.get("additional_kwargs")
+        call_id = first(extra | fields if type(extra) is dict else fields, _CALL_ID_KEYS)
+        return [Message(role, result_text(content), (), as_name(call_id))]
     elif type(content) is dict and (inner := read_messages(content, role, depth + 1)):
         messages = inner
     else:
@@ -166,6 +169,13 @@ def _from_message(fields: dict[str, Any], role: str, depth: int) -> list[Message
         requests = tuple(filter(None, map(read_request, calls)))
         return [Message(role, messages[0].text if messages else "", requests)]
     return messages
+
+
+def _defines_a_tool(content: Any) -> bool:
+    """Langfuse appends the tools on offer to a prompt, as messages."""
+    return type(content) is dict and (
+        "input_schema" in content or content.get("type") == "function"
+    )
 
 
 def _from_parts(parts: list[Any], role: str, depth: int) -> list[Message]:
@@ -183,7 +193,7 @@ def _from_parts(parts: list[Any], role: str, depth: int) -> list[Message]:
         if type(part) is not dict:
             texts += [part] if type(part) is str else []
             continue
-        kind = str(part.get("type"))
+        kind = str(part.get("type") or part.get("block_type"))
         if kind == "text" and type(text := part.get("content")) is str:
             texts.append(text)
         elif call := (

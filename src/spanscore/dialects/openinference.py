@@ -4,7 +4,8 @@ from typing import Any
 
 from spanscore.dialects import genai
 from spanscore.dialects.cures import RAISE_COUNT_LIMIT
-from spanscore.dialects.draft import Draft
+from spanscore.dialects.draft import Draft, only_prepares
+from spanscore.dialects.hits import NO_HITS, NONE_LISTED
 from spanscore.dialects.messages import ROLES, read_messages, read_reply
 from spanscore.dialects.step import (
     CHECK,
@@ -32,6 +33,7 @@ _KINDS = {
     "EVALUATOR": CHECK,
 }
 _PREFIXES = {"retrieval.documents.": RETRIEVAL, "reranker.": RERANK, "llm.": MODEL}
+_GENAI_CONTENT = ("gen_ai.input.messages", "gen_ai.retrieval.query.text", "gen_ai.tool.name")
 _DROPPED = f"the span lost some of its documents to the limit on attributes. {RAISE_COUNT_LIMIT}"
 
 
@@ -39,11 +41,14 @@ def read(draft: Draft) -> None:
     attributes = draft.attributes
     if label := attributes.get("openinference.span.kind"):
         kind = _KINDS.get(str(label).upper(), OTHER)
+    elif any(key in attributes for key in _GENAI_CONTENT):
+        genai.read(draft)
+        return
     else:  # The kind can be among the attributes that were dropped.
         kinds = (k for p, k in _PREFIXES.items() if any(a.startswith(p) for a in attributes))
-        kind = next(kinds, OTHER)
+        kind = next(kinds, None) or genai.kind_of(attributes)
     if kind is MODEL:
-        if "._prepare_" not in draft.step.name:  # LlamaIndex only builds a request there.
+        if not only_prepares(draft.step.name):
             _read_model(draft)
     elif kind is TOOL:
         if genai.is_merged(attributes):
@@ -53,18 +58,23 @@ def read(draft: Draft) -> None:
         draft.tool(attributes.get("tool.name"), arguments, result, call_id)
     elif kind is RETRIEVAL or kind is RERANK:
         prefix = "retrieval.documents." if kind is RETRIEVAL else "reranker.output_documents."
-        listed = _documents(draft, prefix)
+        listed = _documents(draft, prefix) or draft.hits(draft.value("gen_ai.retrieval.documents"))
         whole = listed is not None and not listed.lost
         query = attributes.get("reranker.query") or draft.value("input.value")
         draft.read(kind, query, None if whole else draft.value("output.value"))
         if listed and (whole or draft.step.given is None or draft.step.given.lost):
             draft.step.given = listed
+        elif draft.step.given is None and draft.step.asked and "output.value" not in attributes:
+            kept_none = "reranker.input_documents.0.document.id" in attributes
+            draft.step.given = None if draft.step.error else NO_HITS if kept_none else NONE_LISTED
     elif kind is EMBEDDING:
         text = attributes.get("embedding.embeddings.0.embedding.text")
         alone = "embedding.embeddings.1.embedding.text" not in attributes
         draft.read(kind, text if text and alone else draft.value("input.value"), None)
     else:
         draft.read(kind, draft.value("input.value"), draft.value("output.value"))
+        if "retrieval.documents.0.document.id" in attributes:
+            draft.step.given = _documents(draft, "retrieval.documents.")
 
 
 def _documents(draft: Draft, prefix: str) -> Hits | None:
@@ -107,6 +117,8 @@ def _read_model(draft: Draft) -> None:
     )
     if call.input_tokens is None and type(response) is dict:
         draft.usage_object(call.model, response.get("usage"))
+    if call.input_tokens is None and "gen_ai.usage.input_tokens" in attributes:
+        genai.read_usage(draft)
 
 
 def _reply(replies: dict[int, dict[str, Any]]) -> Message | None:

@@ -2,7 +2,7 @@
 
 from spanscore.dialects import genai
 from spanscore.dialects.draft import Draft
-from spanscore.dialects.step import RETRIEVAL, Hits
+from spanscore.dialects.step import OTHER, RETRIEVAL, Hits
 from spanscore.dialects.values import as_count
 
 NAME = "OpenLIT"
@@ -14,6 +14,8 @@ def read(draft: Draft) -> None:
     step = draft.step
     if "db.vector.query.top_k" in draft.attributes:
         step.kind = RETRIEVAL
+    elif "query_engine" in step.name:  # Marked as a retrieval, though it also answers.
+        step.kind = OTHER
     count = as_count(draft.attributes.get("gen_ai.retrieval.document_count"))
     items = step.given.items if step.given else ()
     if count is not None and len(items) < count:

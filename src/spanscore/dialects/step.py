@@ -41,6 +41,9 @@ class Request(Struct, frozen=True, gc=False):
     arguments: Any
     id: str | None = None
 
+    def passes(self, text: str | None) -> bool:
+        return bool(text) and type(self.arguments) is dict and text in self.arguments.values()
+
 
 class Message(Struct, frozen=True, gc=False):
     role: str  # system, user, assistant or tool

@@ -21,6 +21,7 @@ def read(draft: Draft) -> None:
     output = draft.value("traceloop.entity.output")
     if kind is TOOL or attributes.get("traceloop.span.kind") == "tool":
         name = attributes.get("gen_ai.tool.name") or attributes.get("traceloop.entity.name")
+        name = name and str(name).rpartition(".")[2]  # The decorator gives a qualified name.
         draft.tool(name, given_input, output, attributes.get("gen_ai.tool.call.id"))
     elif kind is MODEL and (given_input is None or "gen_ai.input.messages" in attributes):
         genai.read_model(draft)
