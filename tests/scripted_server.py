@@ -70,7 +70,7 @@ def overlap_judge(body):
     if '"useful"' in instructions:
         wanted = sentences.values() or [_words(case["question"])]
         uses = {
-            n: {"about": "overlap", "useful": any(len(w & words) > len(w) / 2 for w in wanted)}
+            n: {"quote": "overlap", "useful": any(len(w & words) > len(w) / 2 for w in wanted)}
             for n, words in passages.items()
         }
         return {"passages": uses, "sentences": findings}

@@ -149,14 +149,24 @@ def test_a_true_sentence_that_cites_the_wrong_passage(serve, score):
     [([1, 0, 1, 0], (1 + 2 / 3) / 2), ([0, 0, 1, 1], (1 / 3 + 2 / 4) / 2), ([0, 0, 0, 0], 0)],
 )
 def test_context_precision_is_average_precision(serve, score, useful, expected):
-    uses = {n: {"about": "a step", "useful": bool(flag)} for n, flag in enumerate(useful, 1)}
+    uses = {n: {"quote": "a step", "useful": bool(flag)} for n, flag in enumerate(useful, 1)}
     server = serve(lambda _: {"passages": uses})
     finished = score(
         [row(contexts=list("abcd"), reference_answer=None)], "context_precision,context_relevancy"
     )
     assert scores(finished, "context_precision") == [pytest.approx(expected)]
     assert scores(finished, "context_relevancy") == [sum(useful) / 4]
-    assert "argues toward" in server.requests[0]["messages"][0]["content"]
+    assert "argue toward" in server.requests[0]["messages"][0]["content"]
+
+
+@pytest.mark.parametrize(("quote", "expected"), [("1200 EUR", 1), ("is 300 EUR", 0)])
+def test_a_figure_quoted_from_the_reference_earns_a_passage_nothing(serve, score, quote, expected):
+    uses = {1: {"quote": quote, "useful": True}}
+    serve(lambda _: {"passages": uses, "sentences": {1: finding()}})
+    finished = score(
+        [row(contexts=["Repairs cost 1,200 EUR."])], "context_recall,context_precision"
+    )
+    assert scores(finished, "context_recall") == scores(finished, "context_precision") == [expected]
 
 
 def test_context_recall_takes_the_best_reference(serve, score):

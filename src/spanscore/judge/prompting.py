@@ -46,7 +46,10 @@ def messages(
     instructions = question.instructions or prompts[question.name]
     if material.history and "earlier_turns" not in instructions:
         instructions += f"\n\n{prompts['history']}"
-    data = json.dumps(_fields(material), ensure_ascii=False, default=str)
+    fields = _fields(material)
+    if question.passages_last:
+        fields["passages"] = fields.pop("passages")
+    data = json.dumps(fields, ensure_ascii=False, default=str)
     data = _TEMPLATE_TOKEN.sub(lambda found: f"\\u{ord(found[0]):04x}", data)
     return [
         {"role": "system", "content": instructions},

@@ -36,6 +36,7 @@ class Question(Generic[Reply]):
     schema: Callable[[Material], Schema]
     instructions: str | None = None  # None: the file prompts/NAME.txt
     weighted: bool = False  # the reply's score is to be weighted by token probabilities
+    passages_last: bool = False  # a small judge quotes from whatever it read last
 
 
 def _answer_in_context(case: Case) -> Material:
@@ -83,7 +84,7 @@ def _context_and_references(case: Case) -> Material:
 def _context_review_schema(material: Material) -> Schema:
     count = len(material.passages or ())
     fields = {"passages": numbered(count, "use")}
-    definitions = {"use": record(about=TEXT, useful=FLAG)}
+    definitions = {"use": record(quote=TEXT, useful=FLAG)}
     if material.sentences:
         fields["sentences"] = numbered(len(material.sentences), "finding")
         definitions["finding"] = finding(count)
@@ -113,7 +114,11 @@ PASS_OR_FAIL = record(reason=TEXT, verdict=one_of("pass", "fail"))
 ANSWER_REVIEW = Question("answer_review", AnswerReview, _answer_in_context, _answer_review_schema)
 CORRECTNESS = Question("correctness", Correctness, _answer_and_references, lambda _: _GRADE)
 CONTEXT_REVIEW = Question(
-    "context_review", ContextReview, _context_and_references, _context_review_schema
+    "context_review",
+    ContextReview,
+    _context_and_references,
+    _context_review_schema,
+    passages_last=True,
 )
 CONTEXT_USE = Question("context_use", ContextReview, _context_alone, _context_review_schema)
 GOAL = Question("goal_completion", Decision, _trajectory, lambda _: _ACHIEVED)

@@ -19,7 +19,7 @@ class Finding(Struct, kw_only=True):
 
 
 class Usefulness(Struct, kw_only=True):
-    reason: str = field(name="about")
+    reason: str = field(name="quote")
     useful: bool
 
 

@@ -1,5 +1,6 @@
 """Metrics that read a judge's replies. Three questions cover all seven RAG metrics."""
 
+import re
 from collections.abc import Callable
 from itertools import accumulate, islice
 from statistics import fmean
@@ -21,6 +22,7 @@ from spanscore.metrics.refusal import is_plain_refusal
 from spanscore.metrics.registry import Ask, Measure, metric
 from spanscore.outcomes import Failed, Outcome, Scored, Skipped, Verdict
 from spanscore.sentences import split_sentences
+from spanscore.text import normalise
 
 Judged = Outcome | Ask[Any]
 Phrases = tuple[str, ...]
@@ -36,6 +38,8 @@ _LEVELS = {"complete": 5, "omission": 4, "partly": 3, "refusal": 2, "wrong": 1}
 _RELEVANCY = {"full": 1.0, "partial": 0.5, "off_topic": 0.0, "declined": 0.0}
 _DECISIONS = {"pass": 1.0, "partial": 0.5, "fail": 0.0}
 
+_FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
+_MISQUOTED = "The judge quotes a figure that the passage lacks."
 _CRASHED = "the pipeline crashed"
 _UNANSWERABLE = Skipped("the question is unanswerable")
 _NO_REFERENCE = Skipped("the gold set has no reference answer")
@@ -155,8 +159,9 @@ def context_precision(case: Case) -> Judged:
     """Average precision of the useful passages: the mean of precision@rank at each of them.
 
     A passage is useful if it gives part of the answer or argues toward it. The judge sees the
-    reference where there is one, and never the answer. No useful passage, or none at all, is 0.
-    Unanswerable questions are skipped, and an unsplit context cannot be measured.
+    reference where there is one, and never the answer. A passage from which it quotes a figure
+    that is not there does not count, here or in `context_recall`. No useful passage, or none at
+    all, is 0. Unanswerable questions are skipped, and an unsplit context cannot be measured.
     """
 
     def average_precision(useful: list[bool]) -> float:
@@ -185,7 +190,12 @@ def context_recall(case: Case) -> Judged:
         return obstacle
 
     def read(review: ContextReview) -> Outcome:
-        verdicts = iter(verdicts_on(CONTEXT_REVIEW.material(case), review.sentences, ()))
+        found = verdicts_on(CONTEXT_REVIEW.material(case), review.sentences, ())
+        misquoted = _misquoted(case, review)
+        verdicts = (
+            Verdict(False, v.sentence, reason=_MISQUOTED) if v.passage in misquoted else v
+            for v in found
+        )
         sizes = (len(split_sentences(reference)) for reference in case.gold.reference_answers)
         shares = [
             share for size in sizes if (share := supported_share(list(islice(verdicts, size))))
@@ -263,7 +273,27 @@ def _usefulness(case: Case, combine: Callable[[list[bool]], float]) -> Judged:
         uses = sorted(review.passages.items())
         if len(uses) != len(case.documents or ()):
             return Failed("the judge's reply does not cover each passage")
-        verdicts = tuple(Verdict(use.useful, passage=n, reason=use.reason) for n, use in uses)
-        return Scored(combine([use.useful for _, use in uses]), verdicts=verdicts)
+        misquoted = _misquoted(case, review)
+        verdicts = tuple(
+            Verdict(False, passage=n, reason=_MISQUOTED)
+            if n in misquoted
+            else Verdict(use.useful, passage=n, reason=use.reason)
+            for n, use in uses
+        )
+        return Scored(combine([bool(verdict.holds) for verdict in verdicts]), verdicts=verdicts)
 
     return Ask(CONTEXT_REVIEW if case.gold.reference_answers else CONTEXT_USE, read)
+
+
+def _misquoted(case: Case, review: ContextReview) -> set[int]:
+    """The passages that the judge credits with a figure they lack, having read it elsewhere."""
+
+    def figures(text: str) -> set[str]:
+        return {re.sub("[.,]", "", figure) for figure in _FIGURE.findall(normalise(text))}
+
+    return {
+        number
+        for number, passage in enumerate(case.passages or (), 1)
+        if (use := review.passages.get(number))
+        and figures(use.reason) - figures(passage) - {str(number)}
+    }
