@@ -57,8 +57,9 @@ def test_replies_that_can_be_read(serve, score, text):
         (completion(None, refusal="No."), "content filter", 1),
         (error(400, "Filtered.", code="content_filter"), "content filter", 1),
         (error(400, "Over the context length: shorten response_format."), "too long", 1),
-        (Response(b"<html>Log in</html>"), "other than a chat completion", 1),
-        (Response({"error": {"message": "busy"}}), "other than a chat completion", 1),
+        (Response(b"<html>Log in</html>"), "other than a chat completion", 3),
+        (Response({"choices": [5]}), "other than a chat completion", 1),
+        (Response({"error": {"message": "busy"}}), "other than a chat completion", 3),
         (error(500, "Oops."), "HTTP 500", 3),
         (Response(None), "hung up", 3),
     ],
@@ -171,7 +172,28 @@ def test_a_server_that_always_fails_is_given_up(serve, score):
     server = serve(lambda _: error(502, "Bad gateway"), "concurrency = 1")
     finished = score(MANY, METRIC)
     assert (finished.code, len(server.requests)) == (3, 24)
+    assert "30 of 30 judge calls are missing" in finished.text
     assert "cannot be made: the judge answered HTTP 502" in finished.text
+    assert "0 cached, 0 calls" in finished.text
+
+
+def test_an_error_sent_with_status_200_counts_as_that_error(serve, score):
+    limited = Response({"error": {"message": "Rate limit exceeded upstream", "code": 429}})
+    server = serve(lambda body: limited if len(server.requests) < 5 else overlap_judge(body))
+    assert scores(score([row()], METRIC), METRIC) == [1]
+    serve(lambda _: Response({"error": {"message": "Add funds", "code": 402}}))
+    assert "quota is spent" in score([row("other")], METRIC).text
+
+
+@pytest.mark.parametrize("key", ["x", "1", "complete"])
+def test_a_stand_in_key_damages_neither_replies_nor_complaints(serve, score, monkeypatch, key):
+    monkeypatch.setenv("MY_KEY", key)
+    serve(
+        only_for("bad", error(400, f"Over the context length for {key}.")), 'api_key_env="MY_KEY"'
+    )
+    finished = score([row("bad"), row("good")], f"{METRIC},faithfulness")
+    assert scores(finished, METRIC) == scores(finished, "faithfulness") == [None, 1]
+    assert finished.json["cases"][0]["failed"][METRIC].endswith("context length for ***.")
 
 
 def test_concurrency_is_bounded_and_backs_off(serve, score):

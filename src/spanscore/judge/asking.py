@@ -14,7 +14,7 @@ from spanscore.cases.case import Usage
 from spanscore.config.judge import JudgeSettings
 from spanscore.judge.backend import Call, Deliver, OutOfReachError, Served
 from spanscore.judge.client import Client
-from spanscore.judge.faults import CallFailedError, hide
+from spanscore.judge.faults import SHORTEST_REAL_KEY, CallFailedError, hide
 from spanscore.judge.parsing import UnreadableError, parse, weighted_score
 from spanscore.outcomes import Failed
 
@@ -155,7 +155,8 @@ class Round:
         self._account(completion.usage or _Usage(), request)
         content = choice.message.content or ""
         text = content if isinstance(content, str) else "".join(part.text for part in content)
-        text = hide(text, self._key)
+        if len(self._key or "") >= SHORTEST_REAL_KEY:  # a stand-in such as "1" is in every reply
+            text = hide(text, self._key)
         if choice.finish_reason == "content_filter" or choice.message.refusal:
             raise CallFailedError("the judge's content filter refused this case")
         schema = call.question.schema(call.material)

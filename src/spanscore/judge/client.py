@@ -89,24 +89,26 @@ class Client:
                     raise OutOfReachError("the run has stopped")
                 body, dropped = adapted(request, self._refused)
                 sent_at = time.monotonic()
+                complaint, wait = None, _backoff(attempt)
                 try:
                     response = await self._post(body)
                 except openai.APIStatusError as error:
                     complaint = Complaint.of(error.status_code, error.body, self._key)
-                    if self._give_up_a_parameter(complaint, body):
-                        continue
-                    wait = _retry_after(error.response.headers) or _backoff(attempt)
-                    self._after_complaint(complaint, attempt, sent_at, wait)
+                    wait = _retry_after(error.response.headers) or wait
                 except TimeoutError:
                     wait = 0
                     self._after_timeout(attempt, sent_at)
                 except openai.APIConnectionError as error:
-                    wait = _backoff(attempt)
                     self._after_lost_connection(error, attempt)
                 else:
-                    self._has_answered, self._throttled_since = True, None
-                    self._throttle.speed_up()
-                    return response, dropped
+                    if not (complaint := Complaint.in_success(response, self._key)):
+                        self._has_answered, self._throttled_since = True, None
+                        self._throttle.speed_up()
+                        return response, dropped
+                if complaint:
+                    if self._give_up_a_parameter(complaint, body):
+                        continue
+                    self._after_complaint(complaint, attempt, sent_at, wait)
             attempt += 1
             await asyncio.sleep(wait)
 

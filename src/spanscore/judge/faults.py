@@ -1,11 +1,14 @@
 """What a chat server's complaint means, read from its words and never from a model's name."""
 
+import json
 import re
 from dataclasses import dataclass
 from typing import Any, Self
 
 from spanscore.config.judge import JudgeSettings
 from spanscore.errors import InputError, NoVerdictError
+
+SHORTEST_REAL_KEY = 12
 
 _NO_QUOTA = re.compile(
     r"insufficient.(?:quota|credits|balance)|exceeded your current quota(?!.*(?:retry|per.?minute))"
@@ -52,7 +55,23 @@ class Complaint:
         words = f"{fields.get('code', '')} {fields.get('type', '')} {message}".lower()
         return cls(status, message, str(fields.get("param") or ""), words)
 
+    @classmethod
+    def in_success(cls, response: bytes, key: str | None) -> Self | None:
+        """Gateways send errors and log-in pages with status 200, some with the real one inside."""
+        try:
+            body = json.loads(response)
+        except (ValueError, RecursionError):
+            return cls.of(200, response.decode(errors="replace"), key)
+        match body:
+            case {"choices": [_, *_]}:
+                return None
+            case {"error": {"code": int(status)}} if 400 <= status < 600:
+                return cls.of(status, body, key)
+        return cls.of(200, body, key)
+
     def __str__(self) -> str:
+        if self.status == 200:
+            return f"with something other than a chat completion\n{self.message}"
         return f"HTTP {self.status}\n{self.message}".strip()
 
     def refused_parameter(self, body: dict[str, Any]) -> str | None:
@@ -74,7 +93,12 @@ class Complaint:
 
 
 def hide(text: str, key: str | None) -> str:
-    return text.replace(key, "***") if key else text
+    """Local servers take any key, and a key of "x" must not damage the words that hold an x."""
+    if not key:
+        return text
+    if len(key) >= SHORTEST_REAL_KEY:
+        return text.replace(key, "***")
+    return re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", "***", text)
 
 
 def adapted(request: dict[str, Any], refused: list[str]) -> tuple[dict[str, Any], tuple[str, ...]]:
@@ -122,5 +146,5 @@ def raise_if_final(complaint: Complaint, settings: JudgeSettings, *, has_key: bo
             f"the judge's server wants a key {said}. Name the variable that holds it as"
             " api_key_env under [judge]."
         )
-    if status < 500 and status not in (408, 409, 429):
+    if status < 500 and status not in (200, 408, 409, 429):
         raise CallFailedError(f"the judge answered {complaint}", passing=True)

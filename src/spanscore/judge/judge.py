@@ -108,10 +108,10 @@ class Judge:
             if misses:
                 self._fill(misses, outcomes)
         except OutOfReachError as cause:
-            self._report_missing(len(distinct) - len(outcomes), len(distinct), cause)
+            self._report_missing(len(distinct) - _served(outcomes), len(distinct), cause)
         finally:
             usage = self._backend.usage[spent:]
-            made = len(usage) or len(outcomes) - cached
+            made = len(usage) or _served(outcomes) - cached
             model = self._settings.model
             log.info("Judge %s: %s.", model, bill(model, cached, made, usage, self._price))
         self._note_who_served(outcomes, distinct)
@@ -181,6 +181,10 @@ class Judge:
                 " from %s to have them judged again.",
                 *(", ".join(sorted(self._served_by)), self._settings.cache.name),
             )
+
+
+def _served(outcomes: dict[str, Served | Failed]) -> int:
+    return sum(isinstance(outcome, Served) for outcome in outcomes.values())
 
 
 def _is_whole(reply: Any, material: Material) -> bool:
