@@ -259,3 +259,28 @@ def test_a_dry_run_spends_nothing_and_a_real_run_gives_its_bill(serve, score):
     )
     bill = f"3 cached, 3 calls, {read:,} input and 60 output tokens, cost {read / 1000 + 0.3:.4f}"
     assert bill in finished.text
+
+
+def test_what_other_tools_returned_supports_an_agents_answer(serve, score):
+    server = serve()
+    passage = "Orders to Malmö ship daily.\nAsk us."
+    calls = [
+        {"name": "search", "result": json.dumps([{"text": passage}])},
+        {"name": "status", "arguments": {"order": 7}, "result": "has shipped"},
+    ]
+    answer = "Order 7 has shipped. Order 8 has shipped."
+    rows = [
+        row("searched", answer, contexts=[passage], tool_calls=calls),
+        row("did not", answer, contexts=[], tool_calls=calls[1:]),
+    ]
+    assert scores(score(rows, "faithfulness"), "faithfulness") == [0.5, 0.5]
+    assert sorted(len(material(body)["passages"]) for body in server.requests) == [1, 2]
+
+
+def test_an_answer_drawn_from_the_sources_silence_goes_to_the_judge(serve, score):
+    serve()
+    answer = "The contract does not specify a fee, so the usual terms apply."
+    rows = [row("q", answer, reference_answer="The usual terms.")]
+    finished = score(rows, "answer_correctness,faithfulness")
+    assert scores(finished, "answer_correctness") == [1]
+    assert scores(finished, "faithfulness") == scores(finished, "false_refusal") == [0]

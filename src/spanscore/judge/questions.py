@@ -1,5 +1,6 @@
 """The questions that a judge is asked: what each may see of a case, and what it replies."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -45,11 +46,28 @@ def _answer_in_context(case: Case) -> Material:
     is_split = len(case.passages or ()) == len(documents)
     return Material(
         history=case.history,
-        passages=tuple(case.passages or ()),
+        passages=(*(case.passages or ()), *_other_tool_results(case)),
         query=case.gold.query,
         sentences=sentences,
         cites=tuple(cited_passages(s, documents) if is_split else () for s in sentences),
     )
+
+
+def _other_tool_results(case: Case) -> list[str]:
+    """What an agent learnt from tools beside its searches, whose hits are passages already."""
+    if case.documents is None:  # an unsplit context is the prompt, which holds the results
+        return []
+    passages, results = case.passages or (), []
+    for call in case.tool_calls or ():
+        if call.result and not any(_quotes(call.result, passage) for passage in passages):
+            arguments = json.dumps(call.arguments or {}, ensure_ascii=False, default=str)
+            results.append(f"{call.name}({arguments}) returned: {call.result}")
+    return list(dict.fromkeys(results))
+
+
+def _quotes(result: str, passage: str) -> bool:
+    spellings = (json.dumps(passage, ensure_ascii=is_ascii)[1:-1] for is_ascii in (False, True))
+    return bool(passage) and (passage in result or any(text in result for text in spellings))
 
 
 def _answer_review_schema(material: Material) -> Schema:

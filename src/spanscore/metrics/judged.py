@@ -57,7 +57,7 @@ def faithfulness(case: Case, refusal_phrases: Phrases = ()) -> Judged:
     A sentence that only frames, greets or declines is no claim. One that holds a figure, that the
     context contradicts, or that is a plain English statement is a claim whatever the judge calls
     it. With an empty context every claim is unsupported. An answer without claims, such as a plain
-    refusal, is skipped, and so is a crash.
+    refusal, is skipped, and so is a crash. What an agent's tools returned is context too.
     """
     if obstacle := _nothing_to_check(case, refusal_phrases):
         return obstacle
