@@ -4,6 +4,10 @@ from pathlib import Path
 
 import pytest
 from helpers import sample, scores, write_rows
+from scripted_server import ScriptedServer
+
+from spanscore.config import Config
+from spanscore.runs import load_runs
 
 
 @pytest.fixture
@@ -200,3 +204,23 @@ def test_a_stored_score_out_of_range_is_refused(cli, runs):
     stored = cli("score", "old.jsonl", "--json").out
     Path("edited.json").write_text(stored.replace('"mrr":1.0', '"mrr":50', 1))
     assert "a score of mrr lies outside 0-1" in cli("score", "edited.json").text
+
+
+def test_a_judge_that_never_gives_a_verdict_cannot_vanish(cli, runs):
+    with ScriptedServer(lambda body: "junk") as server:
+        Path("gate.toml").write_text(f'[judge]\nmodel = "m"\nbase_url = "{server.url}"')
+        scored = cli("score", "old.jsonl", "--sample", 2, "--json")
+        gated = cli("gate", "old.jsonl", "--baseline", "new.jsonl", "--sample", 2)
+    assert scored.json["metrics"]["faithfulness"]["failed"] == 2
+    assert gated.code == 3
+
+
+def test_samples_of_a_conversation_carry_their_history(cli):
+    rows = [
+        sample(turn, conversation="chat", answer=f"{turn} {trial}.")
+        for trial in "ab"
+        for turn in ("first", "second")
+    ]
+    [run] = load_runs([write_rows("s.jsonl", [*rows, sample("alone")])], Config())
+    histories = [[turn.answer for turn in case.history] for case in run.cases]
+    assert histories == [[], [], ["first a."], ["first b."], []]

@@ -81,7 +81,8 @@ def measure(
     if judge and (pending := _pending(columns)):
         replies = judge.answer([(ask.question, cases[row]) for _, row, ask in pending])
         for (column, row, ask), reply in zip(pending, replies, strict=True):
-            column[row] = reply if isinstance(reply, Failed) else ask.read(reply)
+            outcome = reply if isinstance(reply, Failed) else ask.read(reply)
+            column[row] = Failed(outcome.reason, True) if isinstance(outcome, Failed) else outcome
     completed = [case.found and not case.error for case in cases]
     return [
         column

@@ -30,6 +30,7 @@ class Failed(Struct, frozen=True, gc=False):
     """The metric applies, but could not be measured."""
 
     reason: str
+    by_judge: bool = False  # the case had all that it takes, and the judge gave no verdict
 
 
 Outcome = Scored | Skipped | Failed

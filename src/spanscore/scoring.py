@@ -106,8 +106,11 @@ def _is_reported(metric: Metric, column: list[Outcome], config: Config) -> bool:
     """A metric that nobody named is left out of a run that it has nothing to say about."""
     if config.metrics or metric.name in (*ALWAYS_MEASURED, *(config.thresholds or ())):
         return True
-    kinds = set(map(type, column))
-    return Scored in kinds or (Failed in kinds and not metric.optional)
+    return any(
+        isinstance(outcome, Scored)
+        or (isinstance(outcome, Failed) and (outcome.by_judge or not metric.optional))
+        for outcome in column
+    )
 
 
 def _trial(case: Case, names: Sequence[str], outcomes: Sequence[Outcome]) -> CaseResult:

@@ -82,7 +82,9 @@ def compare_judges(
 ) -> tuple[JudgeComparison, list[Run]]:
     """The comparison on `size` random cases of each run, and those cases."""
     is_same = first.judge == second.judge
-    judges = Judge(first), Judge(second, use_cache=not is_same)
+    # The cache knows a judge by its name, so it would pass one's replies off as the other's.
+    share_a_name = bool(first.judge and second.judge and first.judge.model == second.judge.model)
+    judges = Judge(first), Judge(second, use_cache=not share_a_name)
     runs = some_runs(paths, first, size)
     metrics = judged_metrics(runs[0], first, judges)
     cases = [(run.name, case) for run in runs for case in run.cases]

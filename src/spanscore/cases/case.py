@@ -7,6 +7,8 @@ from typing import Any
 
 from msgspec import Struct
 
+LONGEST_HISTORY = 50  # turns
+
 
 class Record(Struct, omit_defaults=True, gc=False):
     """Plain data that is stored without its default values."""

@@ -6,7 +6,16 @@ from typing import Any
 
 import msgspec
 
-from spanscore.cases.case import Case, Document, GoldRow, Run, ToolCall, Usage
+from spanscore.cases.case import (
+    LONGEST_HISTORY,
+    Case,
+    Document,
+    GoldRow,
+    Run,
+    ToolCall,
+    Turn,
+    Usage,
+)
 from spanscore.cases.gold import (
     DerivedIds,
     document_id,
@@ -54,7 +63,22 @@ def load_samples(path: Path, gold: list[GoldRow] | None) -> Run:
     if gold and self_contained and not _share_a_question(samples, gold):
         log.warning(f"{path}: none of its questions is in the gold set, so it stands on its own.")
         gold = None
-    return Run(path.stem, _joined(samples, gold, path) if gold else _standing_alone(samples, path))
+    cases = _joined(samples, gold, path) if gold else _standing_alone(samples, path)
+    _add_history(cases)
+    return Run(path.stem, cases)
+
+
+def _add_history(cases: list[Case]) -> None:
+    """The nth trial of a turn follows the nth trial of each earlier turn, or its last."""
+    conversations: dict[str, dict[str, list[Case]]] = {}
+    for case in cases:
+        if case.gold.conversation:
+            turns = conversations.setdefault(case.gold.conversation, {})
+            trials = turns.setdefault(case.gold.id, [])
+            earlier = list(turns.values())[-LONGEST_HISTORY - 1 : -1]
+            before = (tried[min(len(trials), len(tried) - 1)] for tried in earlier)
+            case.history = tuple(Turn(turn.gold.query, turn.answer) for turn in before)
+            trials.append(case)
 
 
 def _check_one_run(runs: dict[str, str], question: str, run: Any) -> None:

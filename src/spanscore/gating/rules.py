@@ -52,7 +52,7 @@ def gate_rules(
         name: Threshold(DEFAULT_DROP, better=summary.better)
         for name, summary in (baseline.metrics if baseline else {}).items()
         if name in shown
-        and (summary.scored or (summary.failed and name in (config.metrics or ())))
+        and (summary.scored or (summary.failed and _was_expected(name, summary, config)))
         and (name in ALWAYS_MEASURED or (summary.gated and by_default))
     }
     for name, threshold in thresholds.items():
@@ -67,6 +67,11 @@ def gate_rules(
             threshold = structs.replace(threshold, drop=default.drop)
         rules[name] = _fitted(name, threshold, shown[name]) if name in shown else threshold
     return rules
+
+
+def _was_expected(name: str, summary: Summary, config: Config) -> bool:
+    """Spans may never carry what a default metric needs, but a judge is there to give verdicts."""
+    return name in (config.metrics or ()) or (summary.judged and name not in ALWAYS_MEASURED)
 
 
 def _is_known(name: str, config: Config) -> bool:
