@@ -75,6 +75,40 @@ def test_a_draft_or_question_that_quotes_a_passage_does_not_add_it(tmp_path):
     assert ids(only(tmp_path, chain("ask", Q, ANSWER, *steps))) == ["pets", "fares"]
 
 
+@pytest.mark.parametrize("verdict", ["irrelevant", "I don't know"])
+def test_a_reply_that_the_instructions_also_use_is_no_draft(tmp_path, verdict):
+    steps = search(Q, FARES, PETS), chat(prompt(FARES), verdict)
+    last = chat(prompt(PETS), ANSWER, system=f'Say "{verdict}" if you must.')
+    assert ids(only(tmp_path, chain("ask", Q, ANSWER, *steps, last))) == ["pets"]
+
+
+def test_a_heading_that_passages_share_with_the_instructions_proves_nothing(tmp_path):
+    heading = "From the passenger handbook of the northern ferry company, second edition. "
+    pets, fares = ((id, heading + text) for id, text in (PETS, FARES))
+    steps = search(Q, fares, pets), chat(prompt(pets), ANSWER, system=heading)
+    assert ids(only(tmp_path, span("ask", *steps))) == ["pets"]
+
+
+def test_a_passage_that_is_the_question_keeps_its_rank(tmp_path):
+    steps = search(Q, ("faq", Q), PETS), chat(prompt(Q, PETS), ANSWER)
+    assert ids(only(tmp_path, span("ask", *steps))) == ["faq", "pets"]
+
+
+def test_history_in_a_message_that_holds_json_is_not_the_question(tmp_path):
+    def turn(question, *history):
+        sent = [user(json.dumps({"question": question, "chat_history": history}))]
+        return span("chain", chat(question, f"On {question}"), gen_ai__input__messages=sent)
+
+    assert only(tmp_path, turn(Q), turn(OTHER, Q, "Both.")).answer == f"On {Q}"
+
+
+def test_a_retriever_alone_may_call_a_model(tmp_path):
+    retriever = search(Q, PETS, FARES)
+    retriever.children = (chat(f"Reword this.\nQuestion: {Q}", "dog rules"),)
+    case = only(tmp_path, retriever)
+    assert (case.answer, ids(case)) == (None, ["pets", "fares"])
+
+
 def test_an_extract_is_the_passage_and_not_a_draft(tmp_path):
     extract = ("pets", PETS[1][:30].strip())
     steps = search(Q, PETS), chat(prompt(PETS), extract[1]), search(Q, extract, name="compress")

@@ -27,27 +27,26 @@ def locate(
     remaining = f" {_plain(text)} "
     places: list[tuple[int, Hit]] = []
     missing: list[tuple[str, Hit]] = []
-    quotes = [_plain(said) for said in spoken]
-    wanted: list[tuple[str, Hit | None]] = [(words, None) for words in quotes]
+    claimed = ""
+    wanted: list[tuple[str, Hit | None]] = [(_plain(said), None) for said in spoken]
     wanted += [(_plain(hit.text or ""), hit) for hit in (*last, *others)]
     # The longest claim their place first, so that a passage is not found inside another.
     for words, hit in sorted(wanted, key=lambda pair: -len(pair[0])):
         padded = len(words) < SHORT and words.isascii()
-        at = remaining.find(f" {words} " if padded else words) if words else -1
+        find = remaining.find if hit else remaining.rfind  # A question follows its passages.
+        at = find(f" {words} " if padded else words) if words else -1
         if at >= 0:
             at += padded
             remaining = remaining[:at] + "\0" * len(words) + remaining[at + len(words) :]
             places += [(at, hit)] if hit else []
+            claimed += "\0" + words
         elif hit:
             missing.append((words, hit))
-    for words in quotes:
-        if len(words) >= PROBE:
-            remaining = remaining.replace(words, "\0" * len(words))
     partial = []
     placed = {hit.id or hit.text for _, hit in places}
     for words, hit in missing:
         if len(words) > PROBE and (hit.id or hit.text) not in placed:
-            at, size = _part_found(words, remaining)
+            at, size = _part_found(words, remaining, claimed)
             if size:
                 remaining = remaining[:at] + "\0" * size + remaining[at + size :]
                 places.append((at, hit))
@@ -72,10 +71,11 @@ def _plain(text: str) -> str:
     return " ".join(_WORD.findall(normalise(html.unescape(unescaped(text)))))
 
 
-def _part_found(words: str, text: str) -> tuple[int, int]:
-    """Where a stretch of `words` stands in `text`, and its length."""
+def _part_found(words: str, text: str, claimed: str) -> tuple[int, int]:
+    """Where a stretch of `words` stands in `text`, and its length. A shared one proves nothing."""
     for start in (*range(0, len(words) - PROBE, PROBE), len(words) - PROBE):
-        if (at := text.find(words[start : start + PROBE])) >= 0:
+        probe = words[start : start + PROBE]
+        if (at := text.find(probe)) >= 0 and probe not in claimed:
             size = PROBE
             while text[at + size : at + size + 1] == words[start + size : start + size + 1] != "":
                 size += 1

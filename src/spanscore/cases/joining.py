@@ -4,7 +4,7 @@ import logging
 from collections import defaultdict
 
 from spanscore.cases.attempts import find_attempts
-from spanscore.cases.case import Case, Document, GoldRow, Run, Turn
+from spanscore.cases.case import LONGEST_HISTORY, Case, Document, GoldRow, Run, Turn
 from spanscore.cases.document_ids import OWN_ID, IdRule, choose_rule
 from spanscore.cases.passages import Passages
 from spanscore.cases.pieces import Piece
@@ -21,7 +21,6 @@ from spanscore.progress import progress
 log = logging.getLogger(__name__)
 
 BATCH = 500
-LONGEST_HISTORY = 50  # turns
 SHARED_QUESTION = (
     "several gold rows have this question, and the trace does not say which was meant. "
     "Set spanscore.case_id on its span."

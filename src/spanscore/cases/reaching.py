@@ -3,7 +3,7 @@
 import re
 
 from spanscore.cases.checks import is_verdict
-from spanscore.cases.evidence import locate
+from spanscore.cases.evidence import SHORT, locate
 from spanscore.cases.listings import Pool, check_whole, final_list
 from spanscore.cases.outline import Call, Listing, ToolRun, UnknownError
 from spanscore.cases.pieces import turn_text
@@ -93,7 +93,9 @@ class Trail:
             said = call.said
             if call.aside > reader.aside or not said or said in used_otherwise or is_verdict(said):
                 continue
-            if any(said in message.text for later in chain for message in later.content.prompt):
+            if any(
+                _pastes(m.text, said) for later in (reader, chain[-1]) for m in later.content.prompt
+            ):
                 chain.append(call)
         return chain[:0:-1]
 
@@ -109,6 +111,14 @@ class Trail:
                 for hit, known in zip(own, _trimmed(own, partial), strict=True):
                     relayed.setdefault((hit.id, hit.text), known)
         return list(relayed.values())
+
+
+def _pastes(text: str, reply: str) -> bool:
+    """Whether a text holds a reply. A short one must stand apart: instructions say "none" too."""
+    if reply not in text:
+        return False
+    apart = rf"(^|[:>]) *{re.escape(reply)} *($|<)"
+    return len(reply) >= SHORT or bool(re.search(apart, text, re.MULTILINE))
 
 
 def _wraps(hit: Hit, drafts: list[str]) -> bool:

@@ -45,6 +45,7 @@ class CaseReader:
         self._finder = PassageFinder(every_tool, traces, self._limits)
         self._overflows = any(step.overflowed for trace in traces for step in trace.steps)
         self._models_traced = any(attempt.calls for attempt in attempts)
+        self._generates = any(not call.aside for attempt in attempts for call in attempt.calls)
         self._stray_calls = any(p.calls and (p.lead.call or not p.asked) for p in unclaimed)
 
     def read(self, row: GoldRow, attempt: Piece) -> tuple[Case, Passages]:
@@ -90,7 +91,7 @@ class CaseReader:
     def _is_cut_off(self, attempt: Piece) -> bool:
         """Whether an attempt without a generator may have had one that was not joined to it."""
         is_a_fragment = len(attempt.tops) > 1 or attempt.lead.kind is not OTHER
-        return self._stray_calls or (self._models_traced and is_a_fragment)
+        return self._stray_calls or (self._generates and is_a_fragment)
 
 
 def _leave_open(case: Case, passages: Passages) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from spanscore.dialects.hits import LIST_KEYS
 from spanscore.dialects.messages import last_user_text, read_messages, role_of
+from spanscore.dialects.values import decode
 
 MAX_DEPTH = 6
 LONGEST_UNLABELLED = 1000
@@ -85,12 +86,12 @@ def _collect(value: Any, rank: int, depth: int, found: list[tuple[int, str]]) ->
         if type(last) is list and len(last) == 2 and last[0] in ("user", "human"):
             _collect(last[1], 2, depth + 1, found)
         elif type(last) is dict and (role_of(last) or "lc" in last):
-            _add_user_text(value, found)
+            _add_user_text(value, depth, found)
         elif len(value) == 1:  # More would be a batch, which is nobody's question.
             _collect(last, rank, depth + 1, found)
     elif type(value) is dict:
         if role_of(value):
-            _add_user_text(value, found)
+            _add_user_text(value, depth, found)
             return
         for key, item in value.items():
             if key == "args" and type(item) is list:
@@ -100,9 +101,11 @@ def _collect(value: Any, rank: int, depth: int, found: list[tuple[int, str]]) ->
                 _collect(item, _QUESTION_KEYS.get(key, _UNLABELLED), depth + 1, found)
 
 
-def _add_user_text(messages: Any, found: list[tuple[int, str]]) -> None:
+def _add_user_text(messages: Any, depth: int, found: list[tuple[int, str]]) -> None:
     """Earlier user messages are history, so only the last is read."""
     for message in reversed(messages) if type(messages) is list else [messages]:
         if text := last_user_text(read_messages(message, "unknown")):
             found.append((2, text))
+            if text[0] == "{" and type(fields := decode(text)) is dict:  # A chain's whole input.
+                _collect(fields, _UNLABELLED, depth + 1, found)
             return
