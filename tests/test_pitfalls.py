@@ -97,6 +97,16 @@ def test_sentences_without_an_ascii_full_stop_are_all_judged(serve, score):
     assert scores(score(rows, "faithfulness"), "faithfulness") == [0.5, 0.5]
 
 
+def test_a_namesake_on_another_server_is_not_served_the_first_judges_replies(serve, cli):
+    second = serve(lambda _: {"expected": "300", "given": "3", "grade": "wrong"})
+    Path("gate.toml").rename("second.toml")
+    serve()
+    write_rows([row()])
+    flags = "--judge-config", "second.toml", "--metrics", "answer_correctness", "--json"
+    assert len(cli("judge", "compare", "run.jsonl", *flags).json["disagreements"]) == 1
+    assert len(second.requests) == 1
+
+
 WATCHED = """
 import sys
 from spanscore.cli import main
