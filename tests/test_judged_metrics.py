@@ -284,3 +284,12 @@ def test_an_answer_drawn_from_the_sources_silence_goes_to_the_judge(serve, score
     finished = score(rows, "answer_correctness,faithfulness")
     assert scores(finished, "answer_correctness") == [1]
     assert scores(finished, "faithfulness") == scores(finished, "false_refusal") == [0]
+
+
+def test_an_agent_that_rightly_never_searches_has_no_context_to_judge(serve):
+    serve()
+    errand = GoldRow("errand", "Hello!", expected_tools=())
+    lookup = GoldRow("lookup", "The fee?", relevant_docs={"fees": 1}, expected_tools=())
+    cases = (Case(gold, answer="Hi.", documents=(), error=False) for gold in (errand, lookup))
+    found = scored(*cases, metrics="context_precision")
+    assert [case.scores["context_precision"] for case in found] == [None, 0]

@@ -117,6 +117,7 @@ def test_cost_and_crashes(cli):
 def test_it_says_when_no_refusal_is_recognised(cli):
     rows = [sample("q"), sample("u", relevant="", answerable=False, answer="Zut, mystère.")]
     assert "refusal_phrases" in cli("score", write_rows("s.jsonl", rows)).text
+    assert "refusal_phrases" in cli("score", write_rows("s.jsonl", rows[:1])).text
     Path("gate.toml").write_text('refusal_phrases = ["zut, mystère"]')
     assert scores(cli, rows)["u"]["missed_refusal"] == 0
 

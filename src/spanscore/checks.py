@@ -73,9 +73,14 @@ def warn_of_failed_trials(results: Results, trials: Mapping[str, list[CaseResult
 def warn_of_unrecognised_refusals(results: Results) -> None:
     """A pipeline that declines in words the rule does not know seems never to decline."""
     missed, false = (results.metrics.get(name) for name in ("missed_refusal", "false_refusal"))
-    if missed and missed.mean == 1 and not missed.judged and not (false and false.mean):
-        log.warning(
-            "%s: no answer was recognised as a refusal. If the pipeline declines in its own words,"
-            " add them to refusal_phrases in gate.toml.",
-            results.run,
-        )
+    by_rule = [summary for summary in (missed, false) if summary and summary.scored]
+    if not by_rule or any(summary.judged for summary in by_rule):
+        return
+    if (missed and missed.scored and missed.mean != 1) or (false and false.mean):
+        return
+    log.log(
+        logging.WARNING if missed and missed.scored else logging.INFO,
+        "%s: no answer was recognised as a refusal. The rule knows English; if the pipeline"
+        " declines in other words, add them to refusal_phrases in gate.toml.",
+        results.run,
+    )

@@ -161,7 +161,8 @@ def context_precision(case: Case) -> Judged:
     A passage is useful if it gives part of the answer or argues toward it. The judge sees the
     reference where there is one, and never the answer. A passage from which it quotes a figure
     that is not there does not count, here or in `context_recall`. No useful passage, or none at
-    all, is 0. Unanswerable questions are skipped, and an unsplit context cannot be measured.
+    all, is 0. Unanswerable questions are skipped, as is an agent that retrieves nothing where its
+    gold row expects only tool calls. An unsplit context cannot be measured.
     """
 
     def average_precision(useful: list[bool]) -> float:
@@ -254,6 +255,10 @@ def _nothing_to_check(case: Case, phrases: Phrases) -> Outcome | None:
 def _no_context(case: Case) -> Outcome | None:
     if case.gold.answerable is False:
         return _UNANSWERABLE
+    gold = case.gold
+    is_errand = gold.expected_tools is not None and not (gold.relevant or gold.gold_facts)
+    if is_errand and not case.passages:
+        return Skipped("the gold row expects tool calls, and no document")
     if case.passages is None:
         return Scored(0.0, _CRASHED) if case.error else _unknown_context(case)
     return None if case.passages else Scored(0.0, "nothing was retrieved")
