@@ -225,3 +225,8 @@ def test_samples_of_a_conversation_carry_their_history(cli):
     [run] = load_runs([write_rows("s.jsonl", [*rows, sample("alone")])], Config())
     histories = [[turn.answer for turn in case.history] for case in run.cases]
     assert histories == [[], [], ["first a."], ["first b."], []]
+
+
+def test_results_stored_by_the_first_release_open_whole(cli):
+    path = Path(__file__).parent / "data/stored/results-format-1.json"
+    assert cli("score", path, "--json").json == json.loads(path.read_bytes())
