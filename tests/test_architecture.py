@@ -10,7 +10,7 @@ from conftest import ROOT
 SOURCE = ROOT / "src" / "spanscore"
 
 LAYERS = [
-    "errors progress text stats emit",
+    "cores errors progress text stats emit",
     "files sentences tables traces cases.case",
     "outcomes declining citations record",
     "results",

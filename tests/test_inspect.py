@@ -98,7 +98,7 @@ def test_many_cores_read_the_same(tmp_path, monkeypatch):
     path = write(tmp_path / "run.jsonl", answered(0, 1, 2, 3, 0))
     alone = traced_runs([path], gold(*QUESTIONS), Config())
     monkeypatch.setattr(steps, "PART_BYTES", 1000)
-    monkeypatch.setattr(steps, "_workers_for", lambda parts: 2)
+    monkeypatch.setattr(steps, "WORTH_SHARING_BYTES", 0)
     assert traced_runs([path], gold(*QUESTIONS), Config()) == alone
     lines = path.read_text().splitlines()
     path.write_text("\n".join([*lines[:6], '{"resourceSpans": [', *lines[6:]]))

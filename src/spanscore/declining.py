@@ -1,7 +1,7 @@
 """The English wordings with which an answer declines, or says nothing that could be checked."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 from spanscore.sentences import without_citations, without_thinking
 from spanscore.text import contains, normalise
@@ -22,50 +22,49 @@ _TELL = (
     r"|cover|discuss|describe|offer|have|detail|explain|tell|show|appear to|seem to"
     r"|go into|talk about|touch on|refer to|reference|clarify)"
 )
-_DECLINES = re.compile(
-    "|".join(
-        rf"\b(?:{wording})\b"
-        for wording in (
-            rf"(?:i|we) (?:\w+ly )?do{_NOT} know(?! about you\b)|no (?:idea|clue)",
-            r"i(?:'m| am) (?:not sure|not certain|unsure|not aware|not in a position)",
-            rf"i lack|{_SOURCE} (?:\w+ )?lacks?",
-            r"not (?:something|a \w+) (?:that )?i (?:have|can|know)",
-            r"i(?: won't| will not|'d rather not) (?:be able to )?(?:answer|guess|speculate|help)",
-            rf"(?:i|we) do{_NOT} (?:have|see|find) (?:\w+ ){{0,4}}{_KNOWLEDGE}",
-            rf"i do{_NOT} have|(?:i|we) (?:have|found|see) no (?:[\w-]+ ){{0,2}}{_KNOWLEDGE}",
-            r"i (?:have|found|see) nothing",
-            rf"{_SOURCE} (?:\w+ )?(?:ha(?:s|ve)|{_TELL}s?|makes?) "
-            rf"(?:no (?:\w+ )?{_KNOWLEDGE}|nothing) (?:on|about|regarding|of|to)",
-            rf"^no (?:relevant |matching )?(?:{_SOURCE}|results) (?:\w+ )?found",
-            r"i(?: can't| cannot| can not| could not| couldn't| did not find| didn't find)"
-            r"(?! (?:even )?(?:stress|emphasi[sz]e|imagine|believe|wait|agree|recommend"
-            r"|promise|guarantee))",
-            r"i(?:'m| am| was)(?: unable| not able|n't able) to|i must decline",
-            r"(?:we (?:can't|cannot|couldn't|could not|are unable to)|^unable to|^cannot"
-            r"|(?:not |im)possible to|no way for me to) (?:answer|find|determine|say|tell|know)",
-            rf"{_SOURCE}(?: (?:provided|given|above|available|here|retrieved|supplied|you \w+"
-            rf"|i have))? +(?:do|does|did){_NOT} {_TELL}",
-            rf"(?:does|do|did){_NOT} (?:mention|specify|say(?! that))",
-            rf"(?:it|they|but) do(?:es)?{_NOT} {_TELL} (?:\w+ ){{0,2}}(?:information|details)"
-            r" (?:on|about|regarding)",
-            rf"(?:none of the|neither|no|nothing in the) (?:\w+ )?{_SOURCE} {_TELL}(?:e?s)?",
-            rf"{_SOURCE} (?:\w+ )?(?:says? nothing|(?:is|are) (?:silent|insufficient)"
-            rf"|(?:is|are){_NOT} (?:enough|sufficient))|information is (?:missing|unavailable)",
-            rf"(?:that|this|the requested|such) information is{_NOT} available",
-            rf"(?:unclear|(?:not|isn't) clear) (?:from|in|based on) {_OUR_SOURCE}",
-            r"(?:(?:not|isn't) enough|insufficient) (?:context|details?|data) to (?:answer|say)",
-            r"(?<!has )(?:no|not enough|insufficient|(?:is|was)n't (?:any|enough)) (?:\w+ )?"
-            r"(?:information|info|mention)"
-            r"(?! (?:is|are|will be) (?:shared|sold|stored|collected|needed|required|sent|kept))",
-            rf"(?:(?:is|are|was|were|'s){_NOT}|^not) (?:specified|mentioned|stated)",
-            rf"(?:not|\w+n't) (?:\w+ly )?(?:\w+ed |given |found |available |present |appear )?"
-            rf"(?:anywhere )?(?:in|by|within|from) {_OUR_SOURCE}",
-            r"(?:cannot|can't|can not|could not) be (?:answered|found in"
-            r"|determined(?! (?:before|until|after|by)\b))",
-            r"(?:outside|beyond) (?:of )?(?:the scope of (?:the|my|what)|my (?:scope|knowledge))",
-            r"^(?:unknown|unanswerable|n/a|no[ _]answer(?: found| available)?|not[ _]found"
-            r"|insufficient[ _](?:context|data)|empty response)(?=\W*$)",
-        )
+# This and _SOURCES_LACK are slow to compile, so that waits for their first use.
+_DECLINES = "|".join(
+    rf"\b(?:{wording})\b"
+    for wording in (
+        rf"(?:i|we) (?:\w+ly )?do{_NOT} know(?! about you\b)|no (?:idea|clue)",
+        r"i(?:'m| am) (?:not sure|not certain|unsure|not aware|not in a position)",
+        rf"i lack|{_SOURCE} (?:\w+ )?lacks?",
+        r"not (?:something|a \w+) (?:that )?i (?:have|can|know)",
+        r"i(?: won't| will not|'d rather not) (?:be able to )?(?:answer|guess|speculate|help)",
+        rf"(?:i|we) do{_NOT} (?:have|see|find) (?:\w+ ){{0,4}}{_KNOWLEDGE}",
+        rf"i do{_NOT} have|(?:i|we) (?:have|found|see) no (?:[\w-]+ ){{0,2}}{_KNOWLEDGE}",
+        r"i (?:have|found|see) nothing",
+        rf"{_SOURCE} (?:\w+ )?(?:ha(?:s|ve)|{_TELL}s?|makes?) "
+        rf"(?:no (?:\w+ )?{_KNOWLEDGE}|nothing) (?:on|about|regarding|of|to)",
+        rf"^no (?:relevant |matching )?(?:{_SOURCE}|results) (?:\w+ )?found",
+        r"i(?: can't| cannot| can not| could not| couldn't| did not find| didn't find)"
+        r"(?! (?:even )?(?:stress|emphasi[sz]e|imagine|believe|wait|agree|recommend"
+        r"|promise|guarantee))",
+        r"i(?:'m| am| was)(?: unable| not able|n't able) to|i must decline",
+        r"(?:we (?:can't|cannot|couldn't|could not|are unable to)|^unable to|^cannot"
+        r"|(?:not |im)possible to|no way for me to) (?:answer|find|determine|say|tell|know)",
+        rf"{_SOURCE}(?: (?:provided|given|above|available|here|retrieved|supplied|you \w+"
+        rf"|i have))? +(?:do|does|did){_NOT} {_TELL}",
+        rf"(?:does|do|did){_NOT} (?:mention|specify|say(?! that))",
+        rf"(?:it|they|but) do(?:es)?{_NOT} {_TELL} (?:\w+ ){{0,2}}(?:information|details)"
+        r" (?:on|about|regarding)",
+        rf"(?:none of the|neither|no|nothing in the) (?:\w+ )?{_SOURCE} {_TELL}(?:e?s)?",
+        rf"{_SOURCE} (?:\w+ )?(?:says? nothing|(?:is|are) (?:silent|insufficient)"
+        rf"|(?:is|are){_NOT} (?:enough|sufficient))|information is (?:missing|unavailable)",
+        rf"(?:that|this|the requested|such) information is{_NOT} available",
+        rf"(?:unclear|(?:not|isn't) clear) (?:from|in|based on) {_OUR_SOURCE}",
+        r"(?:(?:not|isn't) enough|insufficient) (?:context|details?|data) to (?:answer|say)",
+        r"(?<!has )(?:no|not enough|insufficient|(?:is|was)n't (?:any|enough)) (?:\w+ )?"
+        r"(?:information|info|mention)"
+        r"(?! (?:is|are|will be) (?:shared|sold|stored|collected|needed|required|sent|kept))",
+        rf"(?:(?:is|are|was|were|'s){_NOT}|^not) (?:specified|mentioned|stated)",
+        rf"(?:not|\w+n't) (?:\w+ly )?(?:\w+ed |given |found |available |present |appear )?"
+        rf"(?:anywhere )?(?:in|by|within|from) {_OUR_SOURCE}",
+        r"(?:cannot|can't|can not|could not) be (?:answered|found in"
+        r"|determined(?! (?:before|until|after|by)\b))",
+        r"(?:outside|beyond) (?:of )?(?:the scope of (?:the|my|what)|my (?:scope|knowledge))",
+        r"^(?:unknown|unanswerable|n/a|no[ _]answer(?: found| available)?|not[ _]found"
+        r"|insufficient[ _](?:context|data)|empty response)(?=\W*$)",
     )
 )
 # Looser than the wordings above, so only good for a guess: a denial of knowledge by the writer, or
@@ -96,7 +95,7 @@ _THE_SOURCES = (
     r"(?:context(?! (?:manager|window|menu))|passages?|documents|documentation|docs|excerpts?"
     r"|snippets|sources|materials|knowledge base|search results)|the text)"
 )
-_SOURCES_LACK = re.compile(
+_SOURCES_LACK = (
     rf"\b{_THE_SOURCES} (?:\w+ ){{0,5}}(?:silent|empty|{_DENIAL} (?:\w+ ){{0,2}}"
     rf"(?:{_TELL}|{_KNOWLEDGE}|insight|relevant|on|about))\b"
     rf"|\b{_DENIAL} (?:\w+ ){{0,6}}(?:(?:in|from) {_THE_SOURCES}|{_THE_SOURCES} {_TELL}s?)\b"
@@ -153,6 +152,7 @@ _CLAUSE_END = re.compile(
 )
 
 
+@lru_cache(maxsize=2048)  # Several metrics read each answer.
 def plain(text: str) -> str:
     """A text as the wordings here expect it."""
     text = normalise(without_citations(without_thinking(text)).replace("*", ""))
@@ -169,7 +169,7 @@ def declines(text: str, phrases: tuple[str, ...] = ()) -> bool:
     text = _QUOTED.sub('""', text)
     return any(
         not _CONDITION.search(text[max(found.start() - 80, 0) : found.start()].rpartition(". ")[2])
-        for found in _DECLINES.finditer(text)
+        for found in re.finditer(_DECLINES, text)
     )
 
 
@@ -181,7 +181,7 @@ def may_decline(clause: str, phrases: tuple[str, ...] = ()) -> bool:
     denial = _DENIES.search(text)
     if not denial or _CONDITION.search(text[max(denial.start() - 80, 0) : denial.start()]):
         return False
-    return bool(_DENIES_KNOWING.search(text) or _SOURCES_LACK.search(_REPORTED.sub("", text)))
+    return bool(_DENIES_KNOWING.search(text) or re.search(_SOURCES_LACK, _REPORTED.sub("", text)))
 
 
 def clauses(sentence: str) -> list[str]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from spanscore.cases.case import Case, Run
 from spanscore.config import Config
+from spanscore.cores import spread_cases
 from spanscore.errors import InputError
 from spanscore.metrics import choose_metrics
 from spanscore.metrics.registry import Ask, Metric
@@ -99,15 +100,24 @@ def uses_judge(metric: Metric, judge: Judge | None) -> bool:
 def _first_pass(
     cases: Sequence[Case], metrics: Sequence[Metric], judge: Judge | None
 ) -> list[list[Any]]:
-    columns = []
-    with progress("Scoring", len(metrics)) as advance:
-        for metric in metrics:
-            column = list(map(partial(metric.measure, **metric.parameters), cases))
-            if metric.asks and not uses_judge(metric, judge):
-                column = [_unjudged(outcome) for outcome in column]
-            columns.append(column)
-            advance(1)
+    def measured(batch: slice) -> list[list[Any]]:
+        return [_column(metric, cases[batch], judge) for metric in metrics]
+
+    columns: list[list[Any]] = [[] for _ in metrics]
+    with progress("Scoring", len(cases) * len(metrics)) as advance:
+        # A question for the judge holds a function, which cannot be sent between processes.
+        for pieces in spread_cases(measured, len(cases), share=judge is None):
+            for column, piece in zip(columns, pieces, strict=True):
+                column += piece
+                advance(len(piece))
     return columns
+
+
+def _column(metric: Metric, cases: Sequence[Case], judge: Judge | None) -> list[Any]:
+    column = list(map(partial(metric.measure, **metric.parameters), cases))
+    if metric.asks and not uses_judge(metric, judge):
+        return [_unjudged(outcome) for outcome in column]
+    return column
 
 
 def _unjudged(outcome: Outcome | Ask[Any]) -> Outcome:

@@ -4,18 +4,21 @@ import hashlib
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 
 import msgspec
 from msgspec import Raw, Struct, structs
 
 from spanscore.cases.case import Case, Document, ExpectedTool, GoldRow, ToolCall
+from spanscore.cores import spread_cases
 from spanscore.errors import InputError
 from spanscore.outcomes import Scored, Verdict
 from spanscore.results import FORMAT, CaseResult, Results, is_within_0_and_1
 
 _OPENING = re.compile(rb'\s*\[?\s*\{\s*"(format|run|metrics|cases|context_source)"\s*:')
 _EVIDENCE = b',\n   "evidence":{'
+_text = attrgetter("text")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -72,6 +75,26 @@ def _damaged(path: Path, error: Exception) -> InputError:
 
 
 def _encode_run(results: Results) -> Iterator[bytes]:
+    yield b"{"
+    for name, value in structs.asdict(results).items():
+        if name != "cases":
+            yield b'\n "%b": ' % name.encode()
+            yield from _line_per_member(value) if name == "metrics" else [_encode(value)]
+            yield b","
+    yield b'\n "cases": ['
+    passages: dict[str, str] = {}
+    batches = spread_cases(lambda batch: _encode_cases(results.cases[batch]), len(results.cases))
+    for position, (lines, quoted) in enumerate(batches):
+        passages |= quoted
+        yield b",\n  " if position else b"\n  "
+        yield lines
+    yield b'],\n "passages": '
+    yield from _line_per_member(dict(sorted(passages.items())))
+    yield b"}"
+
+
+def _encode_cases(cases: Sequence[CaseResult]) -> tuple[bytes, dict[str, str]]:
+    """Their lines, and the passages that those name by key."""
     passages: dict[str, str] = {}
 
     @cache
@@ -80,20 +103,12 @@ def _encode_run(results: Results) -> Iterator[bytes]:
         passages[key] = passage
         return key
 
-    yield b"{"
-    for name, value in structs.asdict(results).items():
-        if name != "cases":
-            yield b'\n "%b": ' % name.encode()
-            yield from _line_per_member(value) if name == "metrics" else [_encode(value)]
-            yield b","
-    yield b'\n "cases": ['
-    for position, case in enumerate(results.cases):
-        # A case's scores and its evidence get a line each, so that a diff shows which changed.
-        lines = _encode(_with_passages(case, filed)).replace(b',"evidence":{', _EVIDENCE, 1)
-        yield (b",\n  " if position else b"\n  ") + lines
-    yield b'],\n "passages": '
-    yield from _line_per_member(dict(sorted(passages.items())))
-    yield b"}"
+    # A case's scores and its evidence get a line each, so that a diff shows which changed.
+    lines = (
+        _encode(_with_passages(case, filed)).replace(b',"evidence":{', _EVIDENCE, 1)
+        for case in cases
+    )
+    return b",\n  ".join(lines), passages
 
 
 def _line_per_member(members: Mapping[str, object]) -> Iterator[bytes]:
@@ -117,7 +132,7 @@ def _restored(stored: _Stored) -> Results:
 
 def _with_passages(result: CaseResult, convert: Callable[[str], str | None]) -> CaseResult:
     case = result.evidence
-    if case is None:
+    if case is None or not any(map(_text, (case.documents or ()) + (case.candidates or ()))):
         return result
 
     def converted(documents: tuple[Document, ...] | None) -> tuple[Document, ...] | None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -16,6 +17,7 @@ from spanscore.checks import (
     warn_of_unrecognised_refusals,
 )
 from spanscore.config import Config
+from spanscore.cores import spread_cases
 from spanscore.diagnose import diagnose
 from spanscore.measuring import measurable_metrics, measure, open_judge, uses_judge
 from spanscore.metrics import ALWAYS_MEASURED
@@ -40,9 +42,8 @@ def score_run(run: Run, config: Config) -> Results:
     columns = {m.name: column for m, column in measured if _is_reported(m, column, config)}
 
     trials: dict[str, list[CaseResult]] = {}
-    names = list(columns)
-    for case, *outcomes in zip(run.cases, *columns.values(), strict=True):
-        trials.setdefault(case.gold.id, []).append(_trial(case, names, outcomes))
+    for trial in _trials(run.cases, columns):
+        trials.setdefault(trial.id, []).append(trial)
     cases = [tried[0] if len(tried) == 1 else _averaged(tried) for tried in trials.values()]
 
     described = {
@@ -113,6 +114,19 @@ def _is_reported(metric: Metric, column: list[Outcome], config: Config) -> bool:
     )
 
 
+def _trials(cases: list[Case], columns: dict[str, list[Outcome]]) -> Iterator[CaseResult]:
+    names = list(columns)
+
+    def without_evidence(batch: slice) -> list[CaseResult]:
+        rows = zip(cases[batch], *(column[batch] for column in columns.values()), strict=True)
+        return [_trial(case, names, outcomes) for case, *outcomes in rows]
+
+    trials = chain.from_iterable(spread_cases(without_evidence, len(cases)))
+    for trial, case in zip(trials, cases, strict=True):
+        trial.evidence = case  # added here, so that no helper has to send it back
+        yield trial
+
+
 def _trial(case: Case, names: Sequence[str], outcomes: Sequence[Outcome]) -> CaseResult:
     gold = case.gold
     result = CaseResult(
@@ -122,7 +136,6 @@ def _trial(case: Case, names: Sequence[str], outcomes: Sequence[Outcome]) -> Cas
         answer_hash=None if case.answer is None else fingerprint(case.answer),
         group=gold.group or gold.conversation,
         tags=gold.tags,
-        evidence=case,
     )
     scores = result.scores
     for name, outcome in zip(names, outcomes, strict=True):

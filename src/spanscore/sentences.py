@@ -57,7 +57,7 @@ def without_citations(text: str) -> str:
 
 def without_thinking(text: str) -> str:
     """An answer without the block in which a reasoning model prepared it, if more follows."""
-    answer = _THINKING.sub("", text)
+    answer = text[thinking.end() :] if (thinking := _THINKING.match(text)) else text
     return answer if answer.strip() else text
 
 

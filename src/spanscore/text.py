@@ -8,7 +8,7 @@ from itertools import pairwise
 
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words, and Korean joins its
 # particles to them, so a match in these scripts may start or end anywhere.
-UNSPACED = re.compile(
+UNSPACED = (
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\uac00-\ud7af"
     "\U00020000-\U0003ffff]"
 )
@@ -71,7 +71,9 @@ def _belong_together(before: str, after: str) -> bool:
 
 
 def _is_letter(character: str) -> bool:
-    return unicodedata.category(character)[0] in "LM" and not UNSPACED.match(character)
+    if character.isascii():
+        return character.isalpha()
+    return unicodedata.category(character)[0] in "LM" and not re.match(UNSPACED, character)
 
 
 def _any_spacing(phrase: str) -> re.Pattern[str]:

@@ -11,7 +11,7 @@ import numpy as np
 from spanscore.text import UNSPACED, contains, normalise
 
 # A fact can begin or end only between two of these, however it is spaced.
-_WORD = re.compile(rf"\d+|[^\W\d_{UNSPACED.pattern[1:-1]}]+|[^\W_]")
+_WORD = re.compile(rf"\d+|[^\W\d_{UNSPACED[1:-1]}]+|[^\W_]")
 _K1, _B = 1.2, 0.75  # BM25's usual constants
 
 

@@ -16,7 +16,7 @@ _OPENING = ("\n", ":", ">", '"', "'", "`", "*", "「", "«", "]", "=")
 _CLOSING = ("\n", "<", '"', "'", "`", "*", "」", "»", "[", "|")
 # Scripts that put no spaces between words are indexed letter by letter.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_TOKEN = re.compile(f"[^\\W{_UNSPACED}]+|[{_UNSPACED}]")
+_TOKEN = f"[^\\W{_UNSPACED}]+|[{_UNSPACED}]"  # slow to compile, and most runs never need it
 _ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}|\\[nrt\"'\\/]")
 
 
@@ -92,7 +92,7 @@ class QuestionIndex:
 
     def _candidates(self, flat: str) -> list[Topic]:
         by_words, lengths = self._words
-        tokens = _TOKEN.findall(flat)
+        tokens = re.findall(_TOKEN, flat)
         found = [topic for word in tokens if word in lengths for topic in by_words[(word,)]]
         for at, pair in enumerate(pairwise(tokens)):
             if pair in lengths:
@@ -114,7 +114,7 @@ class QuestionIndex:
         by_words = defaultdict(list)
         lengths: defaultdict[object, set[int]] = defaultdict(set)
         for topic in self.topics.values():
-            if words := tuple(_TOKEN.findall(topic.text)):
+            if words := tuple(re.findall(_TOKEN, topic.text)):
                 by_words[words].append(topic)
                 lengths[words[:2] if len(words) > 1 else words[0]].add(len(words))
         return dict(by_words), dict(lengths)

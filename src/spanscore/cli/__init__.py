@@ -1,10 +1,12 @@
 """The command line. Each command is one module here, which imports the library when it runs."""
 
+import atexit
 import gc
 import io
 import logging
 import os
 import sys
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Annotated
 
@@ -38,7 +40,8 @@ GROUPS = {
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     # Runs make millions of objects and no cycles; collecting at the usual pace doubles the time.
-    gc.set_threshold(500_000, 50, 100)
+    gc.set_threshold(2_000_000, 50, 100)
+    atexit.register(gc.freeze)  # spares the last collection
     if arguments[:1] != ["run"]:  # whose child must not inherit this
         # Nothing here multiplies large matrices, and idle threads only slow the start.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -48,7 +51,8 @@ def main(arguments: list[str] | None = None) -> None:
     log.handlers, log.propagate = [_StandardError()], False
     log.setLevel(logging.INFO)
     try:
-        build_app()(args=_with_baseline_value(arguments), prog_name="spanscore")
+        named = [command for command in COMMANDS if [command] == arguments[:1]]
+        build_app(named or COMMANDS)(args=_with_baseline_value(arguments), prog_name="spanscore")
     except SpanscoreError as error:
         log.error("%s", error)
         sys.exit(error.exit_code)
@@ -62,7 +66,7 @@ def main(arguments: list[str] | None = None) -> None:
         log.handlers, log.propagate = [], True
 
 
-def build_app() -> typer.Typer:
+def build_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         callback=_root,
         no_args_is_help=True,
@@ -75,7 +79,7 @@ def build_app() -> typer.Typer:
     for name, summary in GROUPS.items():
         groups[name] = typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None)
         app.add_typer(groups[name], name=name)
-    for command in COMMANDS:
+    for command in commands:
         group, _, name = command.rpartition(" ")
         module = import_module(f"{__name__}.{command.replace(' ', '_')}")
         # What follows the child's name in `run` is the child's own.

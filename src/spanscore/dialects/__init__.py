@@ -109,10 +109,9 @@ class StepReader:
 
     def _shared(self, message: Message) -> Message:
         """Every call of an agent replays the messages of the one before."""
-        if message.requests:
-            return message
-        known: Message = self._known.setdefault(message, message)
-        return known
+        key = (message.text, message.requests[0].id) if message.requests else message
+        known: Message = self._known.setdefault(key, message)
+        return known if known == message else message
 
 
 @lru_cache(maxsize=4096)

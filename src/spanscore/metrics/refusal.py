@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from spanscore.cases.case import Case, GoldRow
@@ -63,6 +64,7 @@ def is_refusal(answer: str, phrases: Sequence[str] = (), gold: GoldRow | None = 
     return rule(answer, tuple(phrases), gold).refused
 
 
+@lru_cache(maxsize=1024)  # Several metrics ask this of each answer.
 def is_plain_refusal(answer: str, phrases: tuple[str, ...] = ()) -> bool:
     """Whether an answer declines, or is empty, and offers nothing else."""
     if not declines(plain(answer), phrases):

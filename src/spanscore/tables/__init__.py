@@ -37,6 +37,8 @@ _METRIC_NAME = re.compile(
 
 def table_kind(path: Path) -> Kind | None:
     """What a file's first rows say that it is. None for traces, results and anything else."""
+    if path.suffix in (".pb", ".binpb"):  # protobuf, which is slow to rule out as text
+        return None
     table, rows, first_key = Table(path, errors="replace", peek=PEEK_BYTES), [], ""
     with suppress(InputError, OSError):  # a fault is for the loader to report
         if not path.is_file() or (first_key := _first_key(path)) in _OTLP_KEYS:
