@@ -76,6 +76,7 @@ def test_shared_scoring_writes_the_same_results(tmp_path, monkeypatch):
         }
         for n in range(120)
     ]
+    monkeypatch.chdir(tmp_path)  # away from the repository's gate.toml, and its judge
     path = tmp_path / "samples.jsonl"
     path.write_text("\n".join(map(json.dumps, rows)))
     alone = b"".join(encode_results([spanscore.score(path)]))

@@ -50,6 +50,8 @@ class Corpus:
         if self._folder and name not in self._names:
             name = f"/{name}".replace("\\", "/").rpartition(f"/{self._folder}/")[2].lstrip("/")
         found = self._names.get(name, [])
+        if len(found) < 2:
+            return found
         found = [document for document in found if name in (document, _stem(document))] or found
         # A PDF beside its extracted text is one document.
         return [document for document in found if document in self.texts] or found

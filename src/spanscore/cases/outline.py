@@ -1,6 +1,9 @@
 """What happened in some span trees: each model call, tool call and list of passages, once."""
 
+from bisect import bisect
+from collections.abc import Callable
 from operator import attrgetter
+from typing import Any
 
 from msgspec import Struct, structs
 
@@ -56,7 +59,7 @@ class Outline:
         self.extend(tops)
 
     def extend(self, tops: list[Node]) -> None:
-        known = len(self.calls)
+        known, listings, tools = len(self.calls), len(self.listings), len(self.tools)
         for top in tops:
             self._visit(top, (), None, False)
         if len(self.calls) > max(known, 1):
@@ -64,11 +67,14 @@ class Outline:
             del self.calls[known:]
             for call in added:
                 self._add_once(call)
-            self.calls.sort(key=_start)
-        if len(self.listings) > 1:
-            self.listings.sort(key=_time)
-        if len(self.tools) > 1:
-            self.tools.sort(key=_start)
+            _sort_in(self.calls, known, _start)
+        _sort_in(self.listings, listings, _time)
+        _sort_in(self.tools, tools, _start)
+
+    def around(self, call: Call) -> list[Call]:
+        """The calls that may have been under way together with one."""
+        at = bisect(self.calls, call.step.start, key=_start)
+        return self.calls[max(at - MOST_AT_ONCE, 0) : at + MOST_AT_ONCE]
 
     def _add_once(self, call: Call) -> None:
         for other in self.calls[-MOST_AT_ONCE:]:
@@ -112,6 +118,13 @@ class Outline:
             return outer  # Two layers of instrumentation recorded one call.
         self.tools.append(ToolRun(step, use, [], [], step.given))
         return self.tools[-1]
+
+
+def _sort_in(items: list[Any], known: int, key: Callable[[Any], int]) -> None:
+    """Sorts a list whose first `known` items are in order, at the cost of the others alone."""
+    if len(items) > max(known, 1):
+        at = known and bisect(items, min(map(key, items[known:])), hi=known, key=key)
+        items[at:] = sorted(items[at:], key=key)
 
 
 def _is_another_call(step: Step, call: ModelCall, inner: list[Call]) -> bool:

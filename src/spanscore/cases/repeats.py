@@ -19,18 +19,19 @@ def is_repeat(
     lead = piece.lead
     if not nested and host.conversation and piece.conversation not in (None, host.conversation):
         return True
-    namesakes = [top.step for top in host.tops if unnumbered(top.step) == unnumbered(lead)]
+    name = unnumbered(lead)
+    namesake = next((top.step for top in reversed(host.tops) if unnumbered(top.step) == name), None)
     if not piece.calls:
-        return bool(namesakes) and _searches_again(host, piece, namesakes[-1], peers, nested)
+        return namesake is not None and _searches_again(host, piece, namesake, peers, nested)
     if not host.calls:
-        return bool(namesakes)
+        return bool(namesake)
     first, last = piece.calls[0], host.calls[-1]
-    if any(are_twins(call, first) or are_twins(first, call) for call in host.calls):
-        return bool(namesakes) and lead.kind is not MODEL
+    if any(are_twins(call, first) or are_twins(first, call) for call in host.outline.around(first)):
+        return bool(namesake) and lead.kind is not MODEL
     if _continues(host, piece):
         return False
     prompt = first.content.prompt
-    if lead.kind is not MODEL and namesakes and not nested:
+    if lead.kind is not MODEL and namesake and not nested:
         return True
     if last.step.error and last.content.prompt == prompt and (nested or lead.kind is MODEL):
         is_untimed = (piece.start, piece.end) == (last.step.start, last.step.end)
@@ -38,9 +39,9 @@ def is_repeat(
         return not is_retry or (lead.kind is not MODEL and lead.name == host.lead.name)
     if prompt and any(call.content.prompt == prompt for call in host.calls):
         return True
-    if namesakes and _starts_over(host.calls[0].content, last.content, first.content):
+    if namesake and _starts_over(host.calls[0].content, last.content, first.content):
         return True
-    if not namesakes or template(first) != template(host.calls[0]):
+    if not namesake or template(first) != template(host.calls[0]):
         return False
     stages = {template(call) for peer in peers[:50] for call in peer.calls}
     return lead.kind is not MODEL or template(last) != template(first) or len(stages) == 1
