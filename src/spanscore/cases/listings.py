@@ -15,14 +15,18 @@ class Pool:
         self._by_text: dict[str, list[Hit]] = {}
         lists = [listing.hits.items for listing in listings]
         self._agree = not limits and (not lists or lists.count(lists[0]) == len(lists))
-        for hit in () if self._agree else dict.fromkeys(hit for items in lists for hit in items):
+        distinct = () if self._agree else dict.fromkeys(hit for items in lists for hit in items)
+        for hit in distinct:
             if hit.id:
                 self._by_id.setdefault(hit.id, []).append(hit)
             if hit.text:
                 self._by_text.setdefault(hit.text, []).append(hit)
+        sizes = {len(distinct), len(self._by_id), len(self._by_text)}
+        # Where each hit has an id and a text of its own, no list can add to another.
+        self._are_complete = not limits and len(sizes) == 1
 
     def completed(self, hit: Hit) -> Hit:
-        if self._agree:
+        if self._are_complete:
             return hit
         if hit not in self._known:
             self._known[hit] = self._complete(hit)
@@ -30,7 +34,7 @@ class Pool:
 
     def all_completed(self, listing: Listing) -> tuple[Hit, ...]:
         items = listing.hits.items
-        return items if self._agree else tuple(map(self.completed, items))
+        return items if self._are_complete else tuple(map(self.completed, items))
 
     def others(self, last: Listing, listings: list[Listing]) -> list[Hit]:
         """The hits of the other lists, latest first. One that two searches found counts twice."""

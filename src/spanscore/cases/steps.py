@@ -13,7 +13,7 @@ from spanscore.dialects import StepReader
 from spanscore.dialects.step import Hit, Hits, Step
 from spanscore.progress import progress
 
-PART_BYTES = 4 << 20
+PART_BYTES = 2 << 20
 WORTH_SHARING_BYTES = 8 << 20
 
 

@@ -73,13 +73,14 @@ def tool_selection(case: Case, calls: Sequence[ToolCall]) -> Outcome:
         return Scored(0.0)
     if not gold.expected_tools:
         return Scored(float(not case.error and (gold.expected_tools is None or not calls)))
-    expected = Counter(tool.name for tool in gold.expected_tools)
-    made = Counter(call.name for call in calls)
-    matched = (expected & made).total()
+    expected = [tool.name for tool in gold.expected_tools]
+    made = [call.name for call in calls]
+    matched = sum(min(expected.count(name), made.count(name)) for name in set(expected))
     repeatable = {tool.name for tool in gold.expected_tools if tool.arguments is None}
-    surplus = Counter(call.name for call in _distinct_attempts(calls)) - expected
-    extra = sum(count for name, count in surplus.items() if name not in repeatable)
-    return Scored(2 * matched / (matched + extra + expected.total()))
+    counted = [call for call in calls if call.name not in repeatable]
+    attempts = Counter(call.name for call in _distinct_attempts(counted))
+    extra = sum(max(count - expected.count(name), 0) for name, count in attempts.items())
+    return Scored(2 * matched / (matched + extra + len(expected)))
 
 
 @metric()
@@ -128,6 +129,8 @@ def tool_loop(case: Case, calls: Sequence[ToolCall]) -> Outcome:
     catches cycles as well as plain repeats. Polling whose result changes is no loop, nor are two
     retries after an error. Fails if a call is repeated and the trace lacks what it returned.
     """
+    if len({call.name for call in calls}) == len(calls):
+        return Scored(0.0)
     seen: Counter[tuple[str, str, str | None, bool]] = Counter()
     names = Counter(call.name for call in calls)
     repeats = 0

@@ -15,6 +15,7 @@ from spanscore.metrics.registry import metric
 from spanscore.outcomes import Failed, Outcome, Scored, Skipped
 
 NO_RELEVANT_DOCUMENTS = Skipped("the gold row lists no relevant documents")
+_scored = lru_cache(maxsize=1024)(Scored)  # Few values occur, and a large run holds millions.
 
 Hits = dict[int, float]  # the grade of each relevant document in the top k, by its first rank
 Grades = tuple[float, ...]  # of all relevant documents
@@ -36,7 +37,7 @@ def _ranked(formula: Callable[[Hits, Grades, int], float]) -> Callable[..., Outc
         for name in relevant:
             if name in ids:
                 hits[ids.index(name) + 1] = relevant[name]
-        return Scored(formula(hits, tuple(relevant.values()), k or len(ids)))
+        return _scored(formula(hits, tuple(relevant.values()), k or len(ids)))
 
     return measure
 

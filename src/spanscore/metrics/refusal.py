@@ -23,6 +23,8 @@ from spanscore.outcomes import Failed, Outcome, Scored, Skipped
 from spanscore.sentences import split_sentences
 from spanscore.text import contains, normalise
 
+_ANSWERABLE = Skipped("the question is answerable")
+_UNANSWERABLE = Skipped("the question is unanswerable")
 _ENGLISH = re.compile(r"\b(?:the|are|you|your|and|with|it|this|that|must|have|yes)\b")
 _DOUBT = re.compile(
     r"n't\b|\b(?:i|not|no|none|nothing|cannot|unable|sorry|unfortunately|unknown|unclear|lacks?"
@@ -136,9 +138,7 @@ def _counted(case: Case, phrases: tuple[str, ...], *, when: bool) -> Outcome | A
     if case.gold.answerable is None:
         return Skipped("there is no gold set to say whether the question is answerable")
     if case.gold.answerable != when:
-        return Skipped(
-            f"the question is {'answerable' if case.gold.answerable else 'unanswerable'}"
-        )
+        return _UNANSWERABLE if when else _ANSWERABLE
     if case.error:
         return Skipped("the pipeline crashed")
     if case.answer is None:
