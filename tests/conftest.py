@@ -35,10 +35,15 @@ class Finished:
         return " ".join(f"{self.out} {self.err}".split())
 
 
-@pytest.fixture
-def cli(tmp_path, monkeypatch, capsys):
-    """Runs the command line in an empty folder, as a user would."""
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    """No test may pick up the repository's gate.toml, with its judge and its cache."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs the command line as a user would."""
     monkeypatch.setenv("COLUMNS", "80")
     for name in list(os.environ):
         if name.startswith(("GITHUB_", "OPENAI_", "OTEL_")):

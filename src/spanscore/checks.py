@@ -15,15 +15,15 @@ log = logging.getLogger(__name__)
 
 def check_document_ids(run: Run) -> None:
     """Two naming schemes that never meet would give a table of plausible zeros."""
-    wanted = dict.fromkeys(name for case in run.cases for name in case.gold.relevant_docs)
     found: dict[str, None] = {}
     for case in run.cases:
         for document in (*(case.documents or ()), *(case.candidates or ())):
-            if document.id in wanted:
+            if document.id in case.gold.relevant_docs:
                 return
             if document.id is not None and case.gold.relevant_docs:
                 found[document.id] = None
-    if wanted and found:
+    wanted = dict.fromkeys(name for case in run.cases for name in case.gold.relevant_docs)
+    if found and found.keys().isdisjoint(wanted):
         raise InputError(
             f"no document id in run '{run.name}' is one of the gold set's.\n"
             f"  The run has:      {_examples(found)}\n"

@@ -13,7 +13,7 @@ from spanscore.cases.case import Case, Run
 from spanscore.config import Config
 from spanscore.cores import spread_cases
 from spanscore.errors import InputError
-from spanscore.metrics import choose_metrics
+from spanscore.metrics import built_in, choose_metrics
 from spanscore.metrics.registry import Ask, Metric
 from spanscore.outcomes import Failed, Outcome, Scored
 from spanscore.progress import progress
@@ -103,10 +103,12 @@ def _first_pass(
     def measured(batch: slice) -> list[list[Any]]:
         return [_column(metric, cases[batch], judge) for metric in metrics]
 
+    # A question for the judge cannot be sent between processes, and a user's function may not
+    # survive a fork.
+    share = judge is None and all(built_in(metric.name) for metric in metrics)
     columns: list[list[Any]] = [[] for _ in metrics]
     with progress("Scoring", len(cases) * len(metrics)) as advance:
-        # A question for the judge holds a function, which cannot be sent between processes.
-        for pieces in spread_cases(measured, len(cases), share=judge is None):
+        for pieces in spread_cases(measured, len(cases), share=share):
             for column, piece in zip(columns, pieces, strict=True):
                 column += piece
                 advance(len(piece))
