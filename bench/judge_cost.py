@@ -7,7 +7,6 @@ spanscore measures seven metrics, and each peer the five that it shares with the
 
 import json
 import os
-import re
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,7 +18,6 @@ from tests.scripted_server import Response, ScriptedServer, overlap_judge
 CASES = 60
 CASE_CHARACTERS = 3_942
 LATENCY_SECONDS = 0.2
-LARGE_CACHE = 100_000
 HERE = Path(__file__).resolve().parent
 METRICS = (
     "faithfulness,citation_support,answer_relevancy,answer_correctness,"
@@ -83,13 +81,6 @@ def measure(name, command, script, folder):
     calls = f"{len(chats) / CASES:.3g}" + (f", and {others / CASES:.3g} to embed" if others else "")
     size = sum(map(characters, chats)) / CASES
     print(f"| {name} | {calls} | {size:,.0f} | {cold.wall:.1f} | {warm.cpu:.2f} |", flush=True)
-    return warm
-
-
-def grow_cache(path):
-    lines = path.read_text(encoding="utf-8").splitlines()
-    more = (re.sub("[0-9a-f]{32}", f"{n:032x}", lines[n % len(lines)]) for n in range(LARGE_CACHE))
-    path.write_text("\n".join([*more, *lines, ""]), encoding="utf-8")
 
 
 def main():
@@ -97,14 +88,11 @@ def main():
     print("|---|---|---|---|---|")
     ours = [sys.executable, "-m", "spanscore", "score", "samples.jsonl", "--metrics", METRICS]
     with TemporaryDirectory() as folder:
-        small = measure("spanscore", ours, overlap_judge, Path(folder))
-        grow_cache(Path(folder, "judge-cache.jsonl"))
-        large = timed(Path(folder), *ours, "--offline")
+        measure("spanscore", ours, overlap_judge, Path(folder))
     for peer in () if "--no-peers" in sys.argv else ("ragas", "deepeval"):
         command = [peers.program(peer), HERE / "judge_peers.py", peer, "samples.jsonl"]
         with TemporaryDirectory() as folder:
             measure(peer, command, peer_judge, Path(folder))
-    print(f"\n{LARGE_CACHE:,} more cached replies add {large.cpu - small.cpu:.2f} CPU s to a run.")
 
 
 if __name__ == "__main__":

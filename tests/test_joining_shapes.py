@@ -322,3 +322,9 @@ def test_different_spans_with_one_id_in_one_file_are_refused(tmp_path):
     path = write(tmp_path / "t.jsonl", seeded(PETS) + seeded(FARES))
     with pytest.raises(InputError, match=r"two different spans have the id b{16}"):
         traced_runs([path], gold(Q), Config())
+
+
+def test_a_failed_call_that_names_no_question_is_not_passed_over(tmp_path, caplog):
+    stray = span("chat", failed=True, gen_ai__operation__name="chat")
+    only(tmp_path, chain("answer", Q, ANSWER, search(Q, PETS)), stray)
+    assert "failed model calls that name no question: 1" in caplog.text

@@ -63,6 +63,13 @@ def check_matches(joined: Joined) -> None:
             rows,
             SHARED_QUESTION,
         )
+    strays = (piece for piece in joined.unclaimed if not piece.asked)
+    if crashes := sum(any(call.step.error for call in piece.calls) for piece in strays):
+        log.warning(
+            "%s: failed model calls that name no question: %d. Their cases may read as successes."
+            " Put one span around each question.",
+            *(joined.name, crashes),
+        )
 
 
 def traced_questions(joined: Joined) -> list[str]:
