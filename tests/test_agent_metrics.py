@@ -79,8 +79,9 @@ def test_loops_and_cycles(cli):
 def test_retrying_and_polling_are_not_faults_of_the_agent(cli):
     retried = [call("get", "timeout", failed=True, id=1), call("get", id=1)]
     assert faults(cli, [expect("get", id=1)], retried) == {"tool_errors": 0.5}
-    polled = [call("status", state, job=7) for state in ("queued", "running", "done")]
+    polled = [call("status", state, job=7) for state in ("queued", "running", "running", "done")]
     assert faults(cli, [expect("status", job=7)], polled) == {}
+    assert faults(cli, ["status"], polled + polled[-1:]) == {"tool_loop": 0.2}
 
 
 def test_order(cli):

@@ -126,17 +126,17 @@ def tool_loop(case: Case, calls: Sequence[ToolCall]) -> Outcome:
     """Calls that brought nothing new ÷ calls.
 
     A call brings nothing new when an earlier one had the same name, arguments and result, which
-    catches cycles as well as plain repeats. Polling whose result changes is no loop, nor are two
-    retries after an error. Fails if a call is repeated and the trace lacks what it returned.
+    catches cycles as well as plain repeats. Polling is no loop up to the last change in its result,
+    nor are two retries after an error. Fails if a call is repeated and its result is not recorded.
     """
     if len({call.name for call in calls}) == len(calls):
         return Scored(0.0)
     seen: Counter[tuple[str, str, str | None, bool]] = Counter()
     names = Counter(call.name for call in calls)
+    if any(call.arguments is None and names[call.name] > 1 for call in calls):
+        return Failed(case.why_unknown("tool_arguments"))
     repeats = 0
-    for call in calls:
-        if call.arguments is None and names[call.name] > 1:
-            return Failed(case.why_unknown("tool_arguments"))
+    for call in _without_polls(calls):
         key = (*_request(call), call.result, call.failed)
         seen[key] += 1
         if seen[key] > (FAIR_ATTEMPTS if call.failed else 1):
@@ -164,18 +164,21 @@ def steps(case: Case) -> Outcome:
 
 
 def _distinct_attempts(calls: Sequence[ToolCall]) -> list[ToolCall]:
-    """The calls, less failures that were retried and polls that brought news."""
-    last = {call.name: index for index, call in enumerate(calls)}
-    results: dict[tuple[str, str], set[str | None]] = {}
-    kept = []
-    for index, call in enumerate(calls):
-        if call.failed and index < last[call.name]:
-            continue
-        earlier = results.setdefault(_request(call), set())
-        if not earlier or call.result in earlier:
-            kept.append(call)
-        earlier.add(call.result)
-    return kept
+    """The calls, less polls and the failures that were retried."""
+    last = {call.name: call for call in calls}
+    return [call for call in _without_polls(calls) if not call.failed or call is last[call.name]]
+
+
+def _without_polls(calls: Sequence[ToolCall]) -> list[ToolCall]:
+    """A call was waiting for news if the same request later got a result that it had never had."""
+    requests = [_request(call) for call in calls]
+    results = set()
+    last_news = {}
+    for index, (request, call) in enumerate(zip(requests, calls, strict=True)):
+        if not call.failed and (request, call.result) not in results:
+            results.add((request, call.result))
+            last_news[request] = index
+    return [c for at, c in enumerate(calls) if c.failed or at >= last_news[requests[at]]]
 
 
 def _request(call: ToolCall) -> tuple[str, str]:
