@@ -51,7 +51,7 @@ def test_replies_that_can_be_read(serve, score, text):
         (f"<think>{RIGHT}", "before its thinking does", 2),
         ('{"expected": "300", "given": "300"}', 'lacks "grade"', 2),
         (RIGHT[:-1] + ', "grade": "wrong"}', "a field twice", 2),
-        ("[" * 5000, "JSON", 2),  # too deep or unclosed, depending on the Python version
+        ("[" * 200_000, "broken", 2),  # deeper than any Python version parses
         (completion(None), "does not end in a JSON object", 2),
         (completion(RIGHT[:20], finish_reason="length"), "max_tokens under [judge]", 2),
         (completion(None, refusal="No."), "content filter", 1),
