@@ -1,0 +1,49 @@
+"""Runs a benchmark and writes what it gives into its block of bench/README.md.
+
+A benchmark is a module under bench/ with a function `tables()`, which yields Markdown: tables from
+`bench.markdown.table`, and any sentence that holds a measured figure. Its name is the module's,
+such as `speed.scaling`. Its block lies between `<!-- begin NAME -->` and `<!-- end NAME -->`.
+"""
+
+import os
+import re
+from datetime import date
+from importlib import import_module
+from pathlib import Path
+
+from spanscore._util.files import write_file
+
+FOLDER = Path(__file__).parent
+README = FOLDER / "README.md"
+BLOCK = re.compile(r"^<!-- begin (\S+) -->\n(.*?)^<!-- end \1 -->$", re.MULTILINE | re.DOTALL)
+
+
+def blocks(readme: Path = README) -> dict[str, str]:
+    """The text of each block, by its benchmark's name, in the page's order."""
+    return dict(BLOCK.findall(readme.read_text(encoding="utf-8")))
+
+
+def measure(name: str) -> str:
+    """Runs a benchmark and prints its tables as they come. Returns them, dated."""
+    start, parts = _cpu_seconds(), []
+    for part in import_module(f"bench.{name}").tables():
+        print(part, end="\n\n", flush=True)
+        parts.append(part)
+    spent = _cpu_seconds() - start
+    stamp = f"<sub>`python -m bench {name}`, {date.today()}, {spent:,.0f} CPU seconds</sub>"
+    return "\n\n".join([*parts, stamp])
+
+
+def publish(name: str, text: str, readme: Path = README) -> None:
+    """Replaces one block. The page is read only now, so edits made during a long run are kept."""
+
+    def replaced(block: re.Match[str]) -> str:
+        fresh = f"<!-- begin {name} -->\n\n{text}\n\n<!-- end {name} -->"
+        return fresh if block[1] == name else block[0]
+
+    write_file(readme, BLOCK.sub(replaced, readme.read_text(encoding="utf-8")))
+
+
+def _cpu_seconds() -> float:
+    times = os.times()
+    return times.user + times.system + times.children_user + times.children_system
