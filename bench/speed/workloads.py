@@ -1,71 +1,105 @@
-"""Large inputs, made by copying small real runs with new ids, questions, answers and passages."""
+"""python -m bench.speed.workloads LAYOUT FOLDER CASES
+
+Writes a run in one of the layouts below, with its gold.jsonl, and its right scores in right.json.
+"""
 
 import json
 import random
-import re
+import sys
 from base64 import b64encode
-from itertools import count, cycle, islice
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-RUNS = Path(__file__).parents[2] / "tests/data/runs"
-RAG, AGENT = "openinference-langchain-rag", "otelgenai-openai-agent"
-CORPUS_VARIANTS = 2_000
+from bench.speed import spans
+from bench.speed.exchanges import Exchange, Shape, exchanges, right_scores
 
-# Marks of a fixed width, so that they can be replaced inside protobuf too.
-CASE_MARK, PASSAGE_MARK, ID_MARK = "Ref 000000: ", "P0000 ", "c0ffee"
+SPANS_A_LINE = 64
+SECOND = 1000 * spans.MILLISECOND
+
+# A layout writes the exchanges at a path.
+Layout = Callable[[Path, list[Exchange]], None]
 
 
-def write_traces(folder: Path, run: str, cases: int) -> None:
-    """Writes gold.jsonl, and the same spans as traces.jsonl and traces.pb."""
-    template = (RUNS / run / "traces.otlp.jsonl").read_text(encoding="utf-8")
-    rows = _rows(RUNS / run / "gold.jsonl")
-    expected = json.loads((RUNS / run / "expected.json").read_text(encoding="utf-8"))
-    for start in {text[:16] for case in expected for text in case["contexts"] or ()}:
-        template = template.replace(start, PASSAGE_MARK + start)
-    for start in {
-        text[:16] for case in expected for text in (case["query"], case["answer"]) if text
-    }:
-        template = template.replace(start, CASE_MARK + start)
-    template = re.sub(r'(Id": ?")[0-9a-f]{6}(?=[0-9a-f]{10})', rf"\g<1>{ID_MARK}", template)
-    text, binary = template.encode(), b"".join(map(as_frame, template.splitlines()))
+def write(folder: Path, layout: Layout, shape: Shape, name="run.jsonl", version=0) -> None:
+    run = exchanges(shape, version)
+    layout(folder / name, run)
+    write_rows(folder / "gold.jsonl", (exchange.gold for exchange in run))
+    (folder / "right.json").write_text(json.dumps(right_scores(run)))
 
-    with (folder / "traces.jsonl").open("wb") as lines, (folder / "traces.pb").open("wb") as frames:
-        for copy in range(-(-cases // len(rows))):
-            serial = f"{copy + 1:06x}"
-            lines.write(_copied(text, copy).replace(ID_MARK.encode(), serial.encode()))
-            frames.write(_copied(binary, copy).replace(*map(bytes.fromhex, (ID_MARK, serial))))
-    gold = (
-        row | {"id": f"{row['id']}-{copy}", "query": f"Ref {copy:06}: {row['query']}"}
-        for copy in count()
-        for row in rows
+
+def check(folder: Path, results: str = "results.json") -> None:
+    """Stops unless the results file has the right scores: speed without the work is no speed."""
+    measured = json.loads((folder / results).read_bytes())["metrics"]
+    for name, right in json.loads((folder / "right.json").read_bytes()).items():
+        if measured[name]["failed"] or abs(measured[name]["mean"] - right) > 1e-9:
+            sys.exit(f"{folder / results}: {name} should be {right}, and is {measured[name]}")
+
+
+def traced(tracer=spans.rag, alter=lambda trace: trace, seconds_apart=1) -> Layout:
+    """One file of traces, each changed by `alter`, in batches as an exporter sends them."""
+
+    def layout(path: Path, run: list[Exchange]) -> None:
+        remaining = chain.from_iterable(map(alter, _traces(run, tracer, seconds_apart)))
+        with path.open("w", encoding="utf-8") as file:
+            while batch := list(islice(remaining, SPANS_A_LINE)):
+                file.write(spans.as_line(batch))
+
+    return layout
+
+
+def file_per_trace(path: Path, run: list[Exchange]) -> None:
+    path.mkdir()
+    for trace in _traces(run, spans.rag):
+        (path / f"{trace[0]['traceId']}.json").write_text(spans.as_line(trace), encoding="utf-8")
+
+
+def samples(path: Path, run: list[Exchange]) -> None:
+    rows = (
+        {"id": exchange.gold["id"], "query": exchange.question, "answer": exchange.answer}
+        | {"contexts": [{"id": name, "text": text} for name, text in exchange.passages.items()]}
+        for exchange in run
     )
-    _write_rows(folder / "gold.jsonl", islice(gold, cases))
+    write_rows(path, rows)
 
 
-def write_eval_set(folder: Path) -> None:
-    """The agent's gold set as agentevals takes it, which is with arguments."""
-    expected = json.loads((RUNS / AGENT / "expected.json").read_text(encoding="utf-8"))
-    uses = [
-        [{"name": c["name"], "args": c["arguments"]} for c in e["tool_calls"]] for e in expected
+def without_root(trace: list[dict]) -> list[dict]:
+    """As when the outer span belongs to a service that exports elsewhere."""
+    return trace[:-1]
+
+
+def in_fragments(trace: list[dict]) -> list[dict]:
+    """As when only the clients are instrumented: the search and the model call are two traces."""
+    return [
+        span | {"traceId": span["spanId"] * 2, "parentSpanId": ""}
+        for span in trace
+        if span["attributes"]["openinference.span.kind"] in ("RETRIEVER", "LLM")
     ]
-    cases = [
-        {
-            "eval_id": row["id"],
-            "conversation": [
-                {
-                    "invocation_id": row["id"],
-                    "user_content": {"role": "user", "parts": [{"text": row["query"]}]},
-                    "intermediate_data": {"tool_uses": calls},
-                }
-            ],
-        }
-        for row, calls in zip(_rows(folder / "gold.jsonl"), cycle(uses))
-    ]
-    (folder / "evalset.json").write_text(json.dumps({"eval_set_id": "x", "eval_cases": cases}))
+
+
+def question_in_prompt(trace: list[dict]) -> list[dict]:
+    """No value is the question: it is only a part of the one message that the model is sent."""
+    search, model = (dict(span["attributes"]) for span in in_fragments(trace))
+    question = search.pop("input.value")
+    prompt = f"{model['llm.input_messages.0.message.content']}\n\nQuestion: {question}\nAnswer:"
+    model = {key: value for key, value in model.items() if "input" not in key}
+    model["llm.input_messages.0.message.role"] = "user"
+    model["llm.input_messages.0.message.content"] = prompt
+    root = trace[-1] | {"attributes": {}}
+    place = {"traceId": root["traceId"], "parentSpanId": root["spanId"]}
+    inner = zip(in_fragments(trace), (search, model), strict=True)
+    return [*(span | place | {"attributes": attributes} for span, attributes in inner), root]
+
+
+def _traces(run: list[Exchange], tracer, seconds_apart=1) -> Iterator[list[dict]]:
+    rng = random.Random(run[0].answer)
+    for number, exchange in enumerate(run):
+        yield tracer(exchange, spans.START + number * seconds_apart * SECOND, rng)
 
 
 def write_rankings(folder: Path, cases: int) -> None:
@@ -80,7 +114,7 @@ def write_rankings(folder: Path, cases: int) -> None:
         rows[-1] |= {"relevant_docs": relevant, "contexts": contexts}
         qrels += (f"q{case} 0 {name} 1\n" for name in relevant)
         run += (f"q{case} Q0 {name} {at} {20 - at} x\n" for at, name in enumerate(ranking, 1))
-    _write_rows(folder / "samples.jsonl", rows)
+    write_rows(folder / "samples.jsonl", rows)
     (folder / "qrels").write_text("".join(qrels))
     (folder / "run").write_text("".join(run))
 
@@ -113,14 +147,29 @@ def _with_base64_ids(fields: dict) -> dict:
     return fields | {key: b64encode(bytes.fromhex(fields[key])).decode() for key in ids}
 
 
-def _copied(template: bytes, copy: int) -> bytes:
-    renamed = template.replace(CASE_MARK.encode(), b"Ref %06d: " % copy)
-    return renamed.replace(PASSAGE_MARK.encode(), b"P%04d " % (copy % CORPUS_VARIANTS))
+def write_rows(path: Path, rows: Iterable[dict]) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(json.dumps(row) + "\n" for row in rows)
 
 
-def _rows(path: Path) -> list[dict]:
-    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+# The layout, the name of the run, and what is particular to its shape.
+LAYOUTS = {
+    "rag": (traced(), "run.jsonl", {}),
+    "long": (traced(), "run.jsonl", {"passages": 5, "passage_length": 9, "answer_length": 12}),
+    "agent": (traced(spans.agent), "run.jsonl", {"passages": 3, "calls": 2}),
+    "rootless": (traced(alter=without_root), "run.jsonl", {}),
+    "fragments": (traced(alter=in_fragments), "run.jsonl", {}),
+    "prompts": (traced(alter=question_in_prompt), "run.jsonl", {}),
+    "files": (file_per_trace, "run", {}),
+    "samples": (samples, "run.jsonl", {}),
+}
 
 
-def _write_rows(path: Path, rows) -> None:
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+def write_named(folder: Path, name: str, cases: int) -> None:
+    layout, run, sizes = LAYOUTS[name]
+    write(folder, layout, replace(Shape(cases), **sizes), run)
+
+
+if __name__ == "__main__":
+    Path(sys.argv[2]).mkdir(parents=True, exist_ok=True)
+    write_named(Path(sys.argv[2]), sys.argv[1], int(sys.argv[3]))
