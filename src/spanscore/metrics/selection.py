@@ -1,6 +1,6 @@
 """Which metrics a run gets. Scoring and the gate both ask here, so that they cannot disagree."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from spanscore.config.settings import Config
@@ -37,7 +37,7 @@ class Selection:
         """Whether a run's scores of this name are wanted."""
         return not self.listed or self.names(name) or self.insists_on(name)
 
-    def keeps(self, metric: Metric, outcomes: Sequence[Outcome]) -> bool:
+    def keeps(self, metric: Metric, outcomes: Iterable[Outcome]) -> bool:
         """Whether a measured metric goes into the results.
 
         A default metric that has nothing to say about a run is left out, so that a RAG run is

@@ -142,6 +142,10 @@ class Case(Record):
         return self.context is not None and self.passages != texts
 
     @property
+    def ran_to_its_end(self) -> bool:
+        return self.found and not self.error
+
+    @property
     def crashed_before_retrieval(self) -> bool:
         if not self.error or "documents" in self.unknown:
             return False

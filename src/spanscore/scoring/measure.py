@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import compress
 from math import isfinite
@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
-from spanscore._util.parallel import parallel_map
-from spanscore._util.progress import progress
+from spanscore._util.parallel import map_in_batches
 from spanscore.config.settings import Config
 from spanscore.errors import InputError
 from spanscore.judge.questions import Question
@@ -28,7 +27,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-BATCH = 500  # cases that a worker scores at a time; a smaller run does not pay for starting one
 NEEDS_JUDGE = "no judge is set. Add a [judge] table to gate.toml, or pass --judge local"
 
 # One metric on every case, before the judge has replied to what the metric asks.
@@ -96,53 +94,64 @@ def uses_judge(metric: Metric, judge: Judge | None) -> bool:
     return bool(judge and metric.asks and not judge.cannot(metric.name))
 
 
+def is_self_contained(metric: Metric, judge: Judge | None) -> bool:
+    """Whether a worker process can measure a metric.
+
+    A question for the judge cannot be sent between processes, and a user's own function may keep
+    state.
+    """
+    return not uses_judge(metric, judge) and built_in(metric.name) is not None
+
+
+def outcome_without_judge(metric: Metric, case: Case) -> Outcome:
+    """One metric on one case, where no judge will answer its question."""
+    outcome = metric.measure(case, **metric.parameters)
+    if isinstance(outcome, Ask):
+        outcome = outcome.without_judge or Failed(NEEDS_JUDGE)
+    return _in_range(metric, outcome) if isinstance(outcome, Scored) else outcome
+
+
+def failure_of_all(metric: Metric, ordinary: Iterable[Outcome]) -> Failed | None:
+    """Why a metric could score no ordinary case, if that is so. Its other scores then fail too.
+
+    Those are the automatic zeros of crashes and refusals. Left alone, they would be the whole of
+    the metric's mean.
+    """
+    if metric.better == "lower":
+        return None  # A crash gets no automatic zero where zero is the best score.
+    failure = None
+    for outcome in ordinary:
+        if isinstance(outcome, Scored):
+            return None
+        if isinstance(outcome, Failed):
+            failure = outcome
+    return failure
+
+
 def _apply(cases: Sequence[Case], metrics: Sequence[Metric], judge: Judge | None) -> list[Pending]:
     """Calls every metric on every case. Questions stay only where the judge can answer them.
 
-    A large run is shared among the cores, unless it has a judge or a criterion: a question cannot
-    be sent between processes, and the user's own function may keep state.
+    Going case by case lets metrics find a text in each other's caches.
     """
     measures = [
-        partial(_outcome, metric.measure, metric.parameters, uses_judge(metric, judge))
+        partial(
+            _outcome_or_question if uses_judge(metric, judge) else outcome_without_judge, metric
+        )
         for metric in metrics
     ]
-    batches = [cases[start : start + BATCH] for start in range(0, len(cases), BATCH)]
-    can_share = judge is None and all(built_in(metric.name) for metric in metrics)
-    rows: list[Pending] = []
-    with progress("Scoring", len(cases)) as advance:
-        for batch in (parallel_map if can_share else map)(partial(_rows, measures), batches):
-            rows += batch
-            advance(len(batch))
+    rows = map_in_batches(
+        lambda case: [measure(case) for measure in measures],
+        cases if metrics else (),
+        "Scoring",
+        in_workers=all(is_self_contained(metric, judge) for metric in metrics),
+    )
     return [[row[place] for row in rows] for place in range(len(metrics))]
 
 
-def _rows(
-    measures: Sequence[Callable[[Case], Outcome | Ask[Any]]], cases: Sequence[Case]
-) -> list[Pending]:
-    """Each case's outcomes. Going case by case lets metrics find a text in each other's caches."""
-    return [[measure(case) for measure in measures] for case in cases]
-
-
-def _outcome(
-    measure: Callable[..., Outcome | Ask[Any]],
-    parameters: dict[str, Any],
-    has_judge: bool,
-    case: Case,
-) -> Outcome | Ask[Any]:
-    """One metric on one case, or its question if there is a judge to answer it."""
-    outcome = measure(case, **parameters)
-    return _beside_judge(outcome) if has_judge else _without_judge(outcome)
-
-
-def _beside_judge(outcome: Outcome | Ask[Any]) -> Outcome | Ask[Any]:
-    """Marks a score that a rule gave, so that the judge is not credited with it."""
+def _outcome_or_question(metric: Metric, case: Case) -> Outcome | Ask[Any]:
+    """One metric on one case. A rule's score is marked, so that the judge gets no credit for it."""
+    outcome = metric.measure(case, **metric.parameters)
     return structs.replace(outcome, by_rule=True) if isinstance(outcome, Scored) else outcome
-
-
-def _without_judge(outcome: Outcome | Ask[Any]) -> Outcome:
-    if isinstance(outcome, Ask):
-        return outcome.without_judge or Failed(NEEDS_JUDGE)
-    return outcome
 
 
 def _questions(cases: Sequence[Case], columns: list[Pending]) -> list[tuple[Question[Any], Case]]:
@@ -162,16 +171,16 @@ def _finish(
         _in_range(metric, _read(outcome, next(replies)) if isinstance(outcome, Ask) else outcome)
         for outcome in column
     ]
-    if metric.better == "lower":
-        return outcomes  # A crash gets no automatic zero where zero is the best score.
     if metric.judged:
         ordinary = [
             case.found and isinstance(outcome, Ask | Failed)
             for outcome, case in zip(column, cases, strict=True)
         ]
     else:
-        ordinary = [case.found and not case.error for case in cases]
-    return _fail_if_only_zeros_remain(outcomes, ordinary)
+        ordinary = [case.ran_to_its_end for case in cases]
+    if failure := failure_of_all(metric, compress(outcomes, ordinary)):
+        return [failure if isinstance(outcome, Scored) else outcome for outcome in outcomes]
+    return outcomes
 
 
 def _read(ask: Ask[Any], reply: Any) -> Outcome:
@@ -184,20 +193,3 @@ def _in_range(metric: Metric, outcome: Outcome) -> Outcome:
         return outcome
     is_valid = 0 <= outcome.value <= 1 if metric.bounded else isfinite(outcome.value)
     return outcome if is_valid else Failed(f"the score {outcome.value} is out of range")
-
-
-def _fail_if_only_zeros_remain(outcomes: list[Outcome], ordinary: list[bool]) -> list[Outcome]:
-    """If no ordinary case could be scored, marks the other cases' scores as failed too.
-
-    Those are the automatic zeros of crashes and refusals. Left alone, they would be the whole of
-    the metric's mean.
-    """
-    failure = None
-    for outcome in compress(outcomes, ordinary):
-        if isinstance(outcome, Scored):
-            return outcomes
-        if isinstance(outcome, Failed):
-            failure = outcome
-    if failure is None:
-        return outcomes
-    return [failure if isinstance(outcome, Scored) else outcome for outcome in outcomes]

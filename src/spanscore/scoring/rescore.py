@@ -22,12 +22,13 @@ from spanscore.metrics.selection import (
 )
 from spanscore.model.case import Case, GoldRow, Run
 from spanscore.model.gold_edits import edits_since
-from spanscore.model.outcome import Failed, Outcome, Scored, Skipped
-from spanscore.model.results import CaseResult, JudgeInfo, Results
+from spanscore.model.outcome import Failed, Outcome, Scored
+from spanscore.model.results import JudgeInfo, Results
 from spanscore.scoring.measure import open_judge
-from spanscore.scoring.score import Column, average_trials, measure_columns, trial_results
+from spanscore.scoring.score import Column, measure_columns
 from spanscore.scoring.summary import summarise, with_cases
 from spanscore.scoring.survey import survey
+from spanscore.scoring.trials import average_trials, by_row, outcome_in, trial_result
 from spanscore.scoring.warnings import check_document_ids
 from spanscore.text.wording import count, some
 
@@ -117,7 +118,11 @@ def rescore(
 
     what = [count(len(edits), "edited row")] if edits else []
     log.info("%s: scored %s from its evidence.", results.run, some(what + replaced))
-    averaged = [average_trials(trials) for trials in trial_results(run.cases, columns).values()]
+    trials = (
+        trial_result(case, {name: column.outcomes[place] for name, column in columns.items()})
+        for place, case in enumerate(run.cases)
+    )
+    averaged = [average_trials(tried) for tried in by_row(trials).values()]
     return structs.replace(
         results,
         metrics=summarise(averaged, {name: column.summary for name, column in columns.items()}),
@@ -233,22 +238,11 @@ def _with_edits(
 
 def _stored_column(results: Results, name: str) -> Column:
     outcomes = [
-        _stored_outcome(case, name, trial)
+        outcome_in(case, name, trial)
         for case in results.cases
         for trial in range(len(case.trial_cases))
     ]
     return Column(results.metrics[name], outcomes)
-
-
-def _stored_outcome(case: CaseResult, name: str, trial: int) -> Outcome:
-    """A trial's outcome, as far as results keep it: findings are kept for the first trial only."""
-    scores = case.trial_scores(name)
-    score = scores[trial] if trial < len(scores) else None
-    if name in case.failed:
-        return Failed(case.failed[name])
-    if score is None:
-        return Skipped(case.skipped.get(name, "this trial has no score"))
-    return case.findings.get(name, Scored(score)) if trial == 0 else Scored(score)
 
 
 def _judged_by(stored: JudgeInfo | None, fresh: JudgeInfo | None) -> JudgeInfo | None:

@@ -2,25 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import compress
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import structs
 
 from spanscore._util.digest import digest
+from spanscore._util.parallel import map_in_batches
 from spanscore.config.settings import Config
-from spanscore.diagnose.diagnose import diagnose
-from spanscore.metrics.call_marks import mark_calls
 from spanscore.metrics.registry import Metric
 from spanscore.metrics.selection import compares_ids, read_selection
 from spanscore.model.case import Case, Run
-from spanscore.model.gold_edits import gold_hash
-from spanscore.model.outcome import Outcome, Scored, Skipped
-from spanscore.model.results import CaseResult, Results, Summary, mean_of_trials
-from spanscore.scoring.measure import measurable_metrics, measure, open_judge, uses_judge
+from spanscore.model.outcome import Failed, Outcome
+from spanscore.model.results import CaseResult, Results, Summary
+from spanscore.scoring.measure import (
+    failure_of_all,
+    is_self_contained,
+    measurable_metrics,
+    measure,
+    open_judge,
+    outcome_without_judge,
+    uses_judge,
+)
 from spanscore.scoring.summary import UNCOUNTED, summarise
+from spanscore.scoring.trials import average_trials, by_row, outcome_in, trial_result
 from spanscore.scoring.warnings import check_document_ids, warn_of_failed_trials, warn_of_failures
-from spanscore.text.fingerprint import fingerprint
 
 if TYPE_CHECKING:
     from spanscore.judge.judge import Judge
@@ -40,19 +47,23 @@ def score_run(run: Run, config: Config) -> Results:
     if any(compares_ids(metric.name) for metric in metrics):
         check_document_ids(run)
     selection = read_selection(config, [metric.name for metric in metrics])
-    measured = measure_columns(run.cases, metrics, judge)
-    columns = {
-        metric.name: measured[metric.name]
+    # What needs the judge or the user's own code is measured first, and the rest by the workers.
+    first = [metric for metric in metrics if not is_self_contained(metric, judge)]
+    columns = dict(zip([m.name for m in first], measure(run.cases, first, judge), strict=True))
+    scored = _score_trials(run.cases, metrics, columns)
+    summaries = {
+        metric.name: _describe(metric, judge)
         for metric in metrics
-        if selection.keeps(metric, measured[metric.name].outcomes)
+        if selection.keeps(metric, columns.get(metric.name) or _applicable(metric, scored))
     }
+    _leave_out([metric.name for metric in metrics if metric.name not in summaries], scored)
 
-    trials = trial_results(run.cases, columns)
+    trials = by_row(scored)
     cases = [average_trials(tried) for tried in trials.values()]
-    is_judged = any(column.summary.judged for column in columns.values())
+    is_judged = any(summary.judged for summary in summaries.values())
     results = Results(
         run=run.name,
-        metrics=summarise(cases, {name: column.summary for name, column in columns.items()}),
+        metrics=summarise(cases, summaries),
         params=run.params,
         commit=run.commit,
         recorded=run.recorded,
@@ -75,37 +86,59 @@ def measure_columns(
     }
 
 
-def trial_results(
-    cases: Sequence[Case], columns: Mapping[str, Column]
-) -> dict[str, list[CaseResult]]:
-    """A result for each trial, by the id of its gold row."""
-    trials: dict[str, list[CaseResult]] = {}
-    for position, case in enumerate(cases):
-        outcomes = {name: column.outcomes[position] for name, column in columns.items()}
-        trials.setdefault(case.gold.id, []).append(_trial_result(case, outcomes))
-    return trials
+def _score_trials(
+    cases: Sequence[Case], metrics: Sequence[Metric], columns: Mapping[str, list[Outcome]]
+) -> list[CaseResult]:
+    """A result for each case. `columns` has the outcomes of the metrics that are measured already.
+
+    A worker takes a case through every metric and its diagnosis at once, while its texts are in
+    the caches, and sends back the scores alone.
+    """
+
+    def score(place: int) -> CaseResult:
+        case = cases[place]
+        outcomes = {
+            metric.name: columns[metric.name][place]
+            if metric.name in columns
+            else outcome_without_judge(metric, case)
+            for metric in metrics
+        }
+        return structs.replace(trial_result(case, outcomes), evidence=None)
+
+    trials = map_in_batches(score, range(len(cases)), "Scoring")
+    for trial, case in zip(trials, cases, strict=True):
+        trial.evidence = case
+    ordinary = list(compress(trials, (case.ran_to_its_end for case in cases)))
+    failures = {
+        metric.name: failure
+        for metric in metrics
+        if metric.name not in columns
+        and (failure := failure_of_all(metric, _applicable(metric, ordinary)))
+    }
+    return [_with_failures(trial, failures) for trial in trials] if failures else trials
 
 
-def average_trials(trials: list[CaseResult]) -> CaseResult:
-    """The trials of one case as one result. Its evidence is a trial that went wrong, if any did."""
-    if len(trials) == 1:
-        return trials[0]
-    # The rest of the key only makes the order independent of the file's.
-    trials = sorted(trials, key=lambda t: (t.cause is None, t.answer_hash or "", repr(t.scores)))
-    first = trials[0]
-    others = tuple(trial.evidence for trial in trials[1:] if trial.evidence)
-    result = structs.replace(
-        first, scores={}, skipped={}, failed={}, trials={}, other_trials=others
-    )
-    for name in first.scores:
-        failures = [trial.failed[name] for trial in trials if name in trial.failed]
-        result.trials[name] = [trial.scores[name] for trial in trials]
-        result.scores[name] = mean_of_trials(result.trials[name], len(failures))
-        if result.scores[name] is None and failures:
-            result.failed[name] = failures[0]
-        elif result.scores[name] is None:
-            result.skipped[name] = first.skipped[name]
-    return result
+def _applicable(metric: Metric, trials: Iterable[CaseResult]) -> Iterator[Outcome]:
+    """A metric's outcomes on the trials that it does not skip."""
+    name = metric.name
+    return (outcome_in(trial, name) for trial in trials if name not in trial.skipped)
+
+
+def _with_failures(trial: CaseResult, failures: Mapping[str, Failed]) -> CaseResult:
+    """The trial with these failures in place of any scores that it has of their metrics."""
+    lost = {name: failure for name, failure in failures.items() if trial.scores[name] is not None}
+    if not lost or trial.evidence is None:
+        return trial
+    outcomes = {name: outcome_in(trial, name) for name in trial.scores}
+    return trial_result(trial.evidence, outcomes | lost)
+
+
+def _leave_out(names: list[str], trials: list[CaseResult]) -> None:
+    """Removes every mention of these metrics, which scored nothing, from the trials."""
+    for trial in trials:
+        for name in names:
+            del trial.scores[name]
+            del (trial.skipped if name in trial.skipped else trial.failed)[name]
 
 
 def _describe(metric: Metric, judge: Judge | None) -> Summary:
@@ -129,29 +162,3 @@ def _signature(metric: Metric, judge: Judge | None) -> str:
     if judge and uses_judge(metric, judge):
         parts += map(judge.signature, metric.asks)
     return " ".join(parts)
-
-
-def _trial_result(case: Case, outcomes: Mapping[str, Outcome]) -> CaseResult:
-    """One trial's outcomes as scores and reasons, with the cause if it went wrong."""
-    gold = case.gold
-    result = CaseResult(
-        id=gold.id,
-        scores=dict.fromkeys(outcomes),
-        gold_hash=gold_hash(gold),
-        answer_hash=None if case.answer is None else fingerprint(case.answer),
-        group=gold.group or gold.conversation,
-        tags=gold.tags,
-        call_marks=mark_calls(case),
-        evidence=case,
-    )
-    for name, outcome in outcomes.items():
-        if isinstance(outcome, Scored):
-            result.scores[name] = float(outcome.value)
-            if outcome.reason or outcome.verdicts or outcome.by_rule:
-                result.findings[name] = outcome
-        elif isinstance(outcome, Skipped):
-            result.skipped[name] = outcome.reason
-        else:
-            result.failed[name] = outcome.reason
-    result.cause = diagnose(case, result.scores)
-    return result
