@@ -15,6 +15,7 @@ import msgspec
 import requests
 import tenacity
 
+from spanscore._util.retry_after import retry_after
 from spanscore.commands.address import origin, shown
 from spanscore.errors import InputError, unless_withheld
 from spanscore.text.literals import parse_json
@@ -36,9 +37,9 @@ _MOST_REPEATS = 3  # of one cursor
 class RequestError(InputError):
     """A request failed. `status` is None if no whole answer came."""
 
-    def __init__(self, message: str, status: int | None = None, retry_after: float = 0) -> None:
+    def __init__(self, message: str, status: int | None = None, wait: float = 0) -> None:
         super().__init__(message)
-        self.status, self.retry_after = status, retry_after
+        self.status, self.wait = status, wait
 
 
 class Server:
@@ -171,8 +172,7 @@ class Server:
         else:
             is_page = response.text.lstrip().startswith("<")
             detail = "" if is_page else self.quote(response.text)
-        wait = response.headers.get("retry-after", "")
-        seconds = float(wait) if wait.replace(".", "", 1).isdecimal() else 0
+        seconds = retry_after(response.headers)
         if seconds > LONGEST_PAUSE:
             detail = f"It asks for a pause of {seconds:,.0f} seconds: try again then. {detail}"
         return RequestError(
@@ -184,7 +184,7 @@ class Server:
         attempts = ATTEMPTS if self._has_answered else ATTEMPTS_WHEN_UNHEARD
         if _error_of(state).status == 429:
             attempts = ATTEMPTS_WHEN_LIMITED
-        return state.attempt_number >= attempts or _error_of(state).retry_after > LONGEST_PAUSE
+        return state.attempt_number >= attempts or _error_of(state).wait > LONGEST_PAUSE
 
     def _sleep(self, seconds: float) -> None:
         if seconds >= NOTICEABLE_PAUSE:
@@ -195,7 +195,7 @@ class Server:
 
 def _pause(state: tenacity.RetryCallState) -> float:
     """As long as the server asks, or else twice as long each time."""
-    return _error_of(state).retry_after or FIRST_PAUSE * 2.0 ** (state.attempt_number - 1)
+    return _error_of(state).wait or FIRST_PAUSE * 2.0 ** (state.attempt_number - 1)
 
 
 def _error_of(state: tenacity.RetryCallState) -> RequestError:

@@ -6,12 +6,11 @@ Gemini wraps its error in a list, OpenRouter puts the provider's into a string u
 
 import json
 import re
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from typing import Any
 
+from spanscore._util.retry_after import retry_after
 from spanscore.judge.chat.endpoint import Endpoint
 
 LONGEST_MESSAGE = 1000  # characters that are shown; all of them are searched
@@ -53,7 +52,7 @@ def read_error(
         message=endpoint.without_key(message)[:LONGEST_MESSAGE],
         text=text,
         parameter=fields.get("param", "").lower(),
-        wait=_wait_in_headers(headers or {}) or _wait_in_body(fields, text),
+        wait=retry_after(headers or {}) or _wait_in_body(fields, text),
     )
 
 
@@ -107,18 +106,6 @@ def _real_status(status: int, values: list[tuple[str, str]]) -> int:
         if status == 200 or (status >= 500 and inner in _PASSED_ON):
             status = inner
     return status
-
-
-def _wait_in_headers(headers: Mapping[str, str]) -> float:
-    """The seconds that Retry-After asks for, as a number or as a date."""
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
-            return float(headers[name]) * unit
-    try:
-        date = parsedate_to_datetime(headers.get("retry-after", ""))
-        return max(date.timestamp() - time.time(), 0)
-    except (ValueError, OverflowError):
-        return 0
 
 
 def _wait_in_body(fields: dict[str, str], text: str) -> float:

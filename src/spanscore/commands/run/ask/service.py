@@ -12,6 +12,7 @@ from typing import Any
 import requests
 from msgspec import structs
 
+from spanscore._util.retry_after import retry_after
 from spanscore.commands.run.ask.draft import Draft
 from spanscore.commands.run.ask.pipeline import Caller, Inquiry, Reply, failed, timed_out
 from spanscore.commands.run.ask.request import RequestTemplate
@@ -37,7 +38,7 @@ BUSY_SECONDS = 128
 class _NotTakenError(Exception):
     """The service has not worked on the question, so to send it again is not to ask it twice."""
 
-    def __init__(self, reason: str, *, is_busy: bool = False, pause: int = 0) -> None:
+    def __init__(self, reason: str, *, is_busy: bool = False, pause: float = 0) -> None:
         super().__init__(reason)
         self.is_busy, self.pause = is_busy, pause
 
@@ -165,10 +166,10 @@ def _content(response: requests.Response) -> bytes:
 
 
 def _raise_if_busy(response: requests.Response) -> None:
-    status, after = response.status_code, response.headers.get("Retry-After", "")
-    is_overloaded = status == HTTPStatus.SERVICE_UNAVAILABLE and after
+    status = response.status_code
+    is_overloaded = status == HTTPStatus.SERVICE_UNAVAILABLE and "retry-after" in response.headers
     if status == HTTPStatus.TOO_MANY_REQUESTS or is_overloaded:
-        pause = int(after[:6]) if after.isdecimal() else 0
+        pause = retry_after(response.headers)
         raise _NotTakenError(f"stays busy (HTTP {status})", is_busy=True, pause=pause)
 
 
