@@ -19,6 +19,7 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.trace import Span, StatusCode
 
 from spanscore._util.otlp import to_otlp_json
+from spanscore._util.surrogates import encodable
 
 IfExists = Literal["fail", "replace", "append"]
 
@@ -333,4 +334,4 @@ def _known(attributes: Mapping[str, Any]) -> dict[str, Any]:
 def _text(value: object) -> str:
     """An attribute's value: a text as it is, and anything else as JSON."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-    return text.encode(errors="replace").decode()  # Protobuf rejects half a surrogate pair.
+    return encodable(text)

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from spanscore._util.surrogates import encodable
 from spanscore.errors import InputError, did_you_mean
 from spanscore.judge.questions import Material, Question
 
@@ -55,10 +56,9 @@ def messages(
         fields["passages"] = fields.pop("passages")
     data = json.dumps(fields, ensure_ascii=False, default=str)
     data = _TEMPLATE_TOKEN.sub(lambda found: f"\\u{ord(found[0]):04x}", data)
-    data = data.encode(errors="replace").decode()  # half of a surrogate pair cannot be sent
     return [
         {"role": "system", "content": instructions},
-        {"role": "user", "content": data},
+        {"role": "user", "content": encodable(data)},
     ]
 
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import sentencex  # type: ignore[import-untyped]
 
+from spanscore._util.surrogates import encodable
 from spanscore.text.abbreviations import continues_sentence
 from spanscore.text.marks import (
     CITATION,
@@ -36,7 +37,7 @@ def split_sentences(text: str) -> list[str]:
     A list item, a heading, a table row and a block of code each stand alone, with or without
     punctuation. List markers are dropped, and so is a model's thinking.
     """
-    text = with_blocks_as_lines(without_thinking(text)).encode(errors="replace").decode()
+    text = encodable(with_blocks_as_lines(without_thinking(text)))
     sentences: list[str] = []
     for part in _parts(text):
         if _WORD.match(part) or _WORD.search(without_marks(part)):

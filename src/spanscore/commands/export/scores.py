@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 from uuid import NAMESPACE_URL, UUID, uuid5
 
+from spanscore._util.surrogates import encodable
 from spanscore.errors import InputError
 from spanscore.model.results import CaseResult, Results
 
@@ -78,12 +79,7 @@ def _of_trial(results: Results, case: CaseResult, trial: int) -> Iterator[SpanSc
             span.span_id,
             metric,
             None if value is None else float(value),
-            _encodable(reason[:LONGEST_REASON]) or None,
+            encodable(reason[:LONGEST_REASON]) or None,
             bool(summary and summary.judged),
-            {key: _encodable(text) for key, text in origin.items() if text},
+            {key: encodable(text) for key, text in origin.items() if text},
         )
-
-
-def _encodable(text: str) -> str:
-    """Text without half a surrogate pair, which neither protobuf nor UTF-8 can carry."""
-    return text.encode(errors="replace").decode()

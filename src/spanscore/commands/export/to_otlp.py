@@ -12,6 +12,7 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.sdk.resources import Resource
 
 from spanscore._util.progress import progress
+from spanscore._util.surrogates import encodable
 from spanscore.commands.export.scores import SpanScore, span_scores
 from spanscore.commands.export.target import Target
 from spanscore.commands.export.transport import DeliveryError, connected
@@ -88,8 +89,8 @@ def _key_values(attributes: Mapping[str, object]) -> list[KeyValue]:
     for key, value in attributes.items():
         if isinstance(value, float):
             encoded = AnyValue(double_value=value)
-        else:  # protobuf refuses half a surrogate pair
-            encoded = AnyValue(string_value=str(value).encode(errors="replace").decode())
+        else:
+            encoded = AnyValue(string_value=encodable(str(value)))
         pairs.append(KeyValue(key=key, value=encoded))
     return pairs
 

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
+from spanscore._util.surrogates import encodable
 from spanscore.config.judge import JudgeSettings
 from spanscore.errors import quoted
 from spanscore.judge.backend import Deliver, JudgeCall, OutOfReachError
@@ -126,7 +127,7 @@ class CallPool:
 
     def _fail(self, call: JudgeCall, failure: CallFailedError) -> None:
         """Delivers a failure, and shows the server's words for the first of each kind."""
-        detail = self._endpoint.without_key(failure.detail).encode(errors="replace").decode()
+        detail = encodable(self._endpoint.without_key(failure.detail))
         if detail and failure.reason not in self._reasons_shown:
             self._reasons_shown.add(failure.reason)
             log.info("A call failed: %s: %s", failure.reason, quoted(detail, LONGEST_MESSAGE))

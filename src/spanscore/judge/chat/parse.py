@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from spanscore._util.surrogates import encodable
 from spanscore.judge.schemas import Schema
 
 Reply = TypeVar("Reply")
@@ -69,7 +70,7 @@ def _normalised(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if name in fields:
             raise UnreadableError("it gives a field twice")
         if isinstance(value, str):
-            value = value.encode(errors="replace").decode()  # half of a surrogate pair
+            value = encodable(value)
             if name == "verdict":
                 value = value.strip().lower()
         fields[name] = value

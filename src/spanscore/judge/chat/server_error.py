@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from spanscore._util.retry_after import retry_after
+from spanscore._util.surrogates import encodable
 from spanscore.judge.chat.endpoint import Endpoint
 
 LONGEST_MESSAGE = 1000  # characters that are shown; all of them are searched
@@ -82,7 +83,7 @@ def _flatten(value: Any, field: str = "", depth: int = 0) -> Iterator[tuple[str,
         for inner in value:
             yield from _flatten(inner, field, depth + 1)
     elif line := " ".join(str(value).split()):
-        yield field, line.encode(errors="replace").decode()
+        yield field, encodable(line)
 
 
 def _decoded(text: str) -> Any:

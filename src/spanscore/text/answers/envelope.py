@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from spanscore._util.surrogates import encodable
 from spanscore.text.answers.words import length_in_words
 from spanscore.text.match import normalise
 
@@ -54,7 +55,7 @@ def without_envelope(answer: str) -> str:
     texts = texts or ["Yes" if value else "No" for value in values]
     short = " ; ".join(text for text in texts if not _is_prose(text))
     said = "\n\n".join([short, *filter(_is_prose, texts)]).strip()
-    return said.encode(errors="replace").decode()  # JSON can spell half a character
+    return encodable(said)
 
 
 def _values(value: Any) -> list[str | bool]:

@@ -5,6 +5,7 @@ import logging
 from functools import lru_cache
 from typing import Any
 
+from spanscore._util.surrogates import encodable
 from spanscore.config.columns import ColumnPaths
 from spanscore.tables import mapping
 from spanscore.tables.columns import OUTPUTS, fields_of, misspelt
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 def read_json(text: bytes) -> Any:
     """JSON as Python writes it, with NaN as null and with "?" for half a surrogate pair."""
     value = json.loads(text, parse_constant=lambda _: None)
-    return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return json.loads(encodable(json.dumps(value, ensure_ascii=False)))
 
 
 def as_row(value: object, columns: ColumnPaths) -> dict[str, Any]:
