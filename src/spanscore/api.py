@@ -25,10 +25,11 @@ from spanscore.report.console import plain_text
 from spanscore.report.gate import decision_text
 from spanscore.report.notebook import decision_html, results_html
 from spanscore.report.ranking import show_ranking
-from spanscore.scoring.load import RunLoader, load_one, load_results, unique_names
+from spanscore.scoring.load import RunLoader, load_one, load_results
 from spanscore.tables.dataset import Dataset
 from spanscore.tables.gold import gold_rows
 from spanscore.tables.records import Records, as_json_lines, plain_values
+from spanscore.text.names import unique_names
 
 Place = str | PathLike[str]
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, count, groupby
+from itertools import chain, groupby
 from pathlib import Path
 
 from msgspec import structs
@@ -27,6 +27,7 @@ from spanscore.tables.dataset import Dataset
 from spanscore.tables.gold import gold_rows, require_questions
 from spanscore.tables.unplaced import unplaced
 from spanscore.text.fingerprint import sample_ids
+from spanscore.text.names import unique_names
 
 log = logging.getLogger(__name__)
 
@@ -261,16 +262,6 @@ def _places_of(run: Run, paths: list[Path]) -> list[Path]:
     """The paths, or the entries of a folder, that a run is named after. All, if there are none."""
     places = [*paths, *(entry for path in paths if path.is_dir() for entry in path.iterdir())]
     return [place for place in places if run.name in (place.name, place.stem)] or paths
-
-
-def unique_names(names: list[str]) -> list[str]:
-    """The names, with "-2", "-3" and so on added to any that is taken, in whatever case."""
-    taken: dict[str, str] = {}
-    for name in names:
-        choices = chain([name], (f"{name}-{number}" for number in count(2)))
-        free = next(choice for choice in choices if choice.casefold() not in taken)
-        taken[free.casefold()] = free
-    return list(taken.values())
 
 
 def _as_text(name: str) -> str:

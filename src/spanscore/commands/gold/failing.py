@@ -3,7 +3,6 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +20,7 @@ from spanscore.model.case import Case, GoldRow
 from spanscore.model.results import CaseResult, Results
 from spanscore.scoring.load import NO_GOLD_SET, load_results
 from spanscore.tables.gold import question_id
+from spanscore.text.names import free_name
 
 DECLINED = "The answer was a refusal"
 LEAD_UP = "Asked before a later turn that went wrong"
@@ -158,9 +158,9 @@ def _rows_for(
         name = session if last.case.history else None
         begun = scripts.get(name, ()) if name else ()
         if name and begun != last.script[: len(begun)]:
-            name, begun = _free(name, {row.conversation for row in gold}), ()
+            name, begun = free_name(name, {row.conversation for row in gold}), ()
         for turn, query in list(enumerate(last.queries))[len(begun) :]:
-            ids.add(id := _free(question_id(query, name), ids))
+            ids.add(id := free_name(question_id(query, name), ids))
             if found := by_turn.get(turn):
                 yield NewRow(id, query, name, found.case.trace_id, found.reason)
             else:
@@ -177,9 +177,3 @@ def _scripts(gold: list[GoldRow]) -> dict[str | int, Script]:
 
 def _lengths(script: Script) -> range:
     return range(1, len(script) + 1)
-
-
-def _free(name: str, taken: set[str] | set[str | None]) -> str:
-    """The name, with "-2", "-3" and so on added if it is taken."""
-    choices = chain([name], (f"{name}-{number}" for number in count(2)))
-    return next(choice for choice in choices if choice not in taken)
