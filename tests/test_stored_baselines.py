@@ -200,3 +200,10 @@ def test_judged_metrics_come_from_the_cache_until_score_asks_the_judge(cli, serv
     assert pairs_and_calls() == (38, 0)
     assert cli("score", "baseline.json", "--metrics", "answer_correctness").code == 0
     assert pairs_and_calls() == (40, 0)
+
+
+def test_a_baseline_with_the_candidates_name_is_called_by_its_file(cli):
+    store_baseline(cli)
+    assert (
+        "old against baseline.json" in cli("gate", "old.jsonl", "--baseline", "baseline.json").text
+    )

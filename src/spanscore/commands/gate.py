@@ -21,6 +21,7 @@ from spanscore.scoring.file_kind import file_kind
 from spanscore.scoring.load import RunLoader
 from spanscore.scoring.run_names import named_after_folders
 from spanscore.text.fingerprint import sample_ids
+from spanscore.text.names import free_name
 from spanscore.text.wording import count, some
 
 
@@ -62,7 +63,8 @@ def run_gate(
                 [before.run, after.run], [baseline, candidate]
             )
         if before.run == after.run:
-            before = structs.replace(before, run=f"{before.run} (baseline)")
+            place = baseline.name if isinstance(baseline, Path) else ""
+            before = structs.replace(before, run=free_name(place or "baseline", {after.run}))
 
     runs = [before, after] if before else [after]
     doubts = [] if config.unpaired else list(doubts_about_gold_set(after, loader))
