@@ -40,6 +40,7 @@ def test_the_noise_is_split_as_it_was_made(within, between, repeats, advice):
     printed = json.loads(msgspec.json.encode(decision))  # as --json does, which takes no NumPy type
     assert printed["metrics"]["mrr"]["trial_noise"] == pytest.approx(share, abs=0.06)
     assert [note.partition(" would help on mrr")[0] for note in decision.notes] == [advice]
+    assert ("gain nothing" in decision.notes[0]) == (within == 0)
 
 
 def test_without_repeats_there_is_no_advice():

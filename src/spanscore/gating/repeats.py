@@ -43,13 +43,24 @@ def what_would_help(rows: dict[str, Row]) -> list[str]:
     sentences = []
     for advice, part in ("More repeats", by_repeats), ("More cases", by_cases):
         if part:
-            share = median(part.values())
             sentences.append(
-                f"{advice} would help on {some([*part], 3)}: {share:.0%} of the noise is"
-                f" between trials of one case, so twice the repeats would narrow the interval by"
-                f" {narrowing(share):.0%}, and twice the cases by {narrowing(1):.0%}."
+                f"{advice} would help on {some([*part], 3)}: {_why(median(part.values()))}"
             )
     return sentences
+
+
+def _why(share: float) -> str:
+    """What twice the repeats and twice the cases would do, at this share of noise from trials."""
+    by_repeats, by_cases = f"{narrowing(share):.0%}", f"{narrowing(1):.0%}"
+    if by_repeats == "0%":
+        return (
+            "the trials of one case agree, so more repeats would gain nothing. Twice the cases"
+            f" would narrow the interval by {by_cases}."
+        )
+    return (
+        f"{share:.0%} of the noise is between trials of one case, so twice the repeats would"
+        f" narrow the interval by {by_repeats}, and twice the cases by {by_cases}."
+    )
 
 
 def narrowing(share: float) -> float:
