@@ -32,16 +32,19 @@ def test_one_run_is_not_enough(cli):
 
 def test_comparisons_say_what_differs_between_the_runs(cli):
     old = results({"mrr": ones()}, params={"k": 4, "model": "m"}, recorded="2027-01-04T09:00:00Z")
-    new = results({"mrr": ones()}, params={"k": 8, "model": "m", "rerank": True}, commit="3f" * 20)
+    new = results(
+        {"mrr": ones()}, params={"k": None, "model": "m", "rerank": True}, commit="3f" * 20
+    )
     new.recorded = "2027-02-01T09:00:00Z"
     runs = save("a", old), save("b", new)
     words = (
-        "Differs in k 4 → 8, rerank unset → true; commit unknown → 3f3f3f3f. Recorded 2027-01-04"
+        "Differs in k 4 → null, rerank unset → true; commit unknown → 3f3f3f3f. Recorded 2027-01-04"
     )
     for command in ("compare", *runs), ("gate", runs[1], "--baseline", runs[0], "--markdown", "m"):
         assert words in cli(*command).text
         assert cli(*command, "--json").json["provenance"] == {
-            "params": {"k": [4, 8], "rerank": [None, True]},
+            "params": {"k": [4, None], "rerank": [None, True]},
+            "unset": {"rerank": [0]},
             "commit": [None, new.commit],
             "recorded": [old.recorded, new.recorded],
         }

@@ -18,10 +18,11 @@ class Provenance(Struct):
     params: dict[str, list[Any]] = {}  # only the settings that differ
     commit: list[str | None] = []  # empty unless they differ
     recorded: list[str | None] = []  # empty unless some run has a date
+    unset: dict[str, list[int]] = {}  # the runs, counted from 0, whose None is no recorded null
 
     def in_words(self) -> str:
         """As in "Differs in k 4 → 8. Recorded 2027-01-04 → 2027-01-11." Empty if none is known."""
-        changes = [f"{key} {_in_turn(values, 'unset')}" for key, values in self.params.items()]
+        changes = [f"{key} {_in_turn(self._settings(key))}" for key in self.params]
         parts = [some(changes, 6)] if changes else []
         if self.commit:
             parts.append(f"commit {_in_turn([c and short_commit(c) for c in self.commit])}")
@@ -31,16 +32,22 @@ class Provenance(Struct):
             sentences.append(f"Recorded {_in_turn(days if len(set(days)) > 1 else days[:1])}.")
         return " ".join(sentences)
 
+    def _settings(self, key: str) -> list[str]:
+        unset = self.unset.get(key, ())
+        return ["unset" if at in unset else as_param(v) for at, v in enumerate(self.params[key])]
+
 
 def provenance(runs: Sequence[Results]) -> Provenance:
     """The settings and commits in which the runs differ, and their dates."""
     keys = sorted({key for run in runs for key in run.params})
     params = {key: [run.params.get(key) for run in runs] for key in keys}
+    unset = {key: [at for at, run in enumerate(runs) if key not in run.params] for key in keys}
     commits, dates = [run.commit for run in runs], [run.recorded for run in runs]
     return Provenance(
-        params={key: values for key, values in params.items() if len({*map(_json, values)}) > 1},
+        params={key: v for key, v in params.items() if unset[key] or len({*map(_json, v)}) > 1},
         commit=commits if len(set(commits)) > 1 else [],
         recorded=dates if any(dates) else [],
+        unset={key: places for key, places in unset.items() if places},
     )
 
 
@@ -49,8 +56,13 @@ def short_commit(commit: str) -> str:
     return commit[:_HASH_DIGITS] + commit[40:] if len(commit) >= 40 else commit
 
 
-def _in_turn(values: Sequence[Any], absent: str = "unknown") -> str:
-    texts = (absent if v is None else v if isinstance(v, str) else _json(v) for v in values)
+def as_param(value: Any) -> str:
+    """A setting's value as `--param` takes it."""
+    return value if isinstance(value, str) else _json(value)
+
+
+def _in_turn(values: Sequence[str | None]) -> str:
+    texts = ("unknown" if value is None else value for value in values)
     return " → ".join(text if len(text) <= 24 else f"{text[:21]}..." for text in texts)
 
 

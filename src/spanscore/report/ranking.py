@@ -3,6 +3,7 @@
 from rich.console import Console
 from rich.text import Text
 
+from spanscore.gating.provenance import as_param
 from spanscore.gating.rank import RankedRun, Ranking
 from spanscore.report.console import excerpt, safe, table
 from spanscore.report.numbers import interval, number
@@ -72,7 +73,7 @@ def _shown(ranking: Ranking) -> list[RankedRun]:
 def _label(run: RankedRun, ranking: Ranking) -> str:
     """A run's name, and those of its settings that differ between runs and are not in the name."""
     settings = [
-        f"{key}={value}"
+        f"{key}={as_param(value)}"
         for key, value in run.params.items()
         if any(other.params.get(key) != value for other in ranking.runs)
         and f"{key}=" not in run.run
