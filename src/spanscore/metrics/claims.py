@@ -41,6 +41,7 @@ def verdicts_on(
                 finding.reason,
                 documents=tuple(each for each in support if each in documents and len(support) > 1),
                 calls=tuple(calls[each] for each in support if each in calls),
+                contradicted=holds is False and finding.verdict == "contradicted",
             )
         )
     return verdicts

@@ -18,6 +18,7 @@ class Judgement(Record):
     # sentence, counted from 1.
     documents: tuple[int, ...] = ()
     calls: tuple[int, ...] = ()
+    contradicted: bool = False  # it does not hold, and the context says otherwise
 
 
 CallProblem = Literal[

@@ -13,7 +13,7 @@ from spanscore._util.encoding import decode
 from spanscore.errors import InputError, unless_withheld
 from spanscore.model.case import Case, Document, ExpectedTool, GoldRow, ToolCall
 from spanscore.model.gold_edits import field_hashes
-from spanscore.model.outcome import Judgement, Scored
+from spanscore.model.outcome import Scored
 from spanscore.model.results import FORMAT, CaseResult, Results, is_within_0_and_1
 
 _OPENING = re.compile(r'\s*\[?\s*\{\s*"(format|run|metrics|cases|context_source)"\s*:')
@@ -156,10 +156,7 @@ def _without_text(result: CaseResult) -> CaseResult:
 
 
 def _finding_without_text(finding: Scored) -> Scored:
-    verdicts = tuple(
-        Judgement(each.holds, passage=each.passage, documents=each.documents, calls=each.calls)
-        for each in finding.verdicts
-    )
+    verdicts = tuple(structs.replace(each, sentence=None, reason="") for each in finding.verdicts)
     return structs.replace(finding, reason="", verdicts=verdicts)
 
 

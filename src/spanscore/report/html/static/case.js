@@ -118,7 +118,7 @@ function sentence(verdict, side) {
 
 function verdictBadge(verdict, side) {
   if (verdict.holds == null) return badge("plain", "no claim");
-  if (!verdict.holds) return badge("bad", "unsupported");
+  if (!verdict.holds) return badge("bad", verdict.contradicted ? "contradicted" : "unsupported");
   const links = supports(verdict, side).map(([id, name]) =>
     h("button.link", { type: "button", onclick: () => reveal(byId(id)) }, name),
   );
