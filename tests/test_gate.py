@@ -196,6 +196,12 @@ def test_floors_need_no_baseline(cli, metric, values, limit, verdict):
     assert verdict.upper() in gate(cli, None, results({metric: values}), config).out
 
 
+@pytest.mark.parametrize("floor", ["85%", "0.85"])
+def test_a_floor_in_quotes_is_told_its_number(cli, floor):
+    done = gate(cli, {"mrr": ones()}, {"mrr": ones()}, limits(f'mrr = {{ floor = "{floor}" }}'))
+    assert done.code == 2 and "without quotes, such as 0.85." in done.text
+
+
 def test_a_floor_blocks_when_both_runs_are_under_it(cli):
     done = gate(cli, {"mrr": ones(30)}, {"mrr": ones(30)}, limits("mrr = { floor = 0.85 }"))
     assert done.code == 1

@@ -81,7 +81,21 @@ def _check(value: object, kind: Any, keys: list[str]) -> None:
     try:
         _convert(value, kind)
     except msgspec.ValidationError as error:
-        raise _KeyFaultError(keys, f"{'.'.join(keys)}: {str(error).rstrip('.')}.") from error
+        fault = _number_in_quotes(value, kind) or f"{str(error).rstrip('.')}."
+        raise _KeyFaultError(keys, f"{'.'.join(keys)}: {fault}") from error
+
+
+def _number_in_quotes(value: object, kind: Any) -> str | None:
+    """What to write in place of "0.85" or "85%", if that number would be a `kind`."""
+    found = re.fullmatch(r"(-?\d*\.?\d+) ?(%?)", value) if isinstance(value, str) else None
+    if not found:
+        return None
+    number = float(found[1]) / (100 if found[2] else 1)
+    try:
+        _convert(int(number) if number.is_integer() else number, kind)
+    except msgspec.ValidationError:
+        return None
+    return f'is "{value}", and must be a plain number without quotes, such as {number:.10g}.'
 
 
 def _advice(key: str, known: dict[str, Any]) -> str:
