@@ -204,6 +204,7 @@ def marks_in(passage, fact):
         ("150 EUR, or 150 Eur.", "150 EUR", ["150 EUR", "150 Eur"]),
         ("🚌 Große Straße 5", "STRASSE 5", ["Straße 5"]),
         ("le cafe\u0301 noir", "café", ["cafe\u0301"]),
+        ("日 (日日)", "日日", ["日日"]),
         ("料金は８００円です", "800円", ["８００円"]),
         ("# Fees\nIt is **300**&nbsp;EUR, not 1 300 EUR.", "is 300 EUR.", ["is **300**&nbsp;EUR"]),
         ("<p>All R&amp;D</p> &amp; [co](a.md)", "R&D & co", ["R&amp;D</p> &amp; [co"]),
@@ -215,7 +216,7 @@ def test_a_fact_is_marked_as_the_passage_spells_it(passage, fact, marked):
 
 
 @settings(max_examples=100, derandomize=True, deadline=None)
-@given(st.text("aB ßé😀日\n"), st.text("aBßé月5", min_size=1), st.text("aB ßé😀日\n"))
+@given(st.text("aB ßé😀日\n"), st.text("aBßé日5", min_size=1), st.text("aB ßé😀日\n"))
 def test_a_fact_that_stands_alone_is_always_marked(before, fact, after):
     passage = f"{before} ({fact.upper()}) {after}"
     start = len(before) + 2

@@ -69,7 +69,7 @@ class SearchedText(KeyedText):
         extents = [self.written_extent(*found) for found in self._occurrences(phrase)]
         if not extents and (other := self._without_notes):
             extents = [other.written_extent(*found) for found in other._occurrences(phrase)]
-        return extents or list(self._links_with(phrase))
+        return _tightest(extents) or list(self._links_with(phrase))
 
     def written_extent(self, start: int, end: int) -> Extent:
         """The stretch of the text as it was written from which `key[start:end]` comes."""
@@ -110,14 +110,12 @@ class SearchedText(KeyedText):
         return SearchedText(text) if count else None
 
     def _occurrences(self, phrase: Phrase) -> Iterator[Extent]:
-        """Each stretch of the key at which a phrase stands."""
+        """Each stretch of the key at which a phrase stands. They may overlap."""
         at = self.key.find(phrase.key) if phrase.key else -1
         while at >= 0:
-            step = 1
             if self.has_phrase_at(phrase, at):
-                step = len(phrase.key)
-                yield at, at + step
-            at = self.key.find(phrase.key, at + step)
+                yield at, at + len(phrase.key)
+            at = self.key.find(phrase.key, at + 1)
 
     @cached_property
     def _links(self) -> list[tuple[int, str]]:
@@ -140,6 +138,17 @@ def fact_phrase(fact: str) -> Phrase:
 def holds_fact(text: str, fact: str) -> bool:
     """Whether the whole of a fact stands in a text. Both are given as they were written."""
     return SearchedText(text).holds(fact)
+
+
+def _tightest(extents: list[Extent]) -> list[Extent]:
+    """Of places that overlap, the shortest: "日日" in "日 (日日)" does not cross the bracket."""
+    kept: list[Extent] = []
+    for start, end in extents:
+        if not kept or start >= kept[-1][1]:
+            kept.append((start, end))
+        elif end - start < kept[-1][1] - kept[-1][0]:
+            kept[-1] = start, end
+    return kept
 
 
 def _has_same_words(phrase: Phrase, found: str) -> bool:
