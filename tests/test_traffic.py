@@ -73,6 +73,19 @@ def test_when_a_gold_set_is_used(cli, rows, settings, flags, cases):
     assert ("is not used" in done.text, "lacks 17" in done.text) == (cases == 20, cases == 3)
 
 
+@pytest.mark.parametrize("named", [["days"], ["days/2027-01-04.jsonl"]])
+def test_a_report_takes_the_traffic_that_score_takes(cli, named):
+    gold_set(range(17, 60))
+    Path("days").mkdir()
+    for day in 4, 5, 6:
+        asked = [steps(n)[:2] for n in (17, *range(100 * day, 100 * day + 19))]
+        write_rows(f"days/2027-01-0{day}.jsonl", [{"query": q, "answer": a} for q, a in asked])
+    for command in "score", "report":
+        done = cli(command, *named)
+        assert done.code == 0 and "gold.jsonl is not used" in done.text
+    assert "item 418" in Path("report.html").read_text(encoding="utf-8")
+
+
 def test_samples_chat_logs_and_archives_are_traffic_too(cli, small_windows):  # noqa: F811
     gold_set(range(17, 60))
     asked = [steps(n)[:2] for n in range(20)]

@@ -45,6 +45,8 @@ def report(
         judge=judge,
         offline=offline,
         unpaired=unpaired,
+        # One path is read as `score` reads it, and a baseline and a candidate as `gate` does.
+        traffic="possible" if paths and len(paths) == 1 else None,
     )
     paths = paths or configured_runs(settings)
     # The gate needs the gold set too, and this reads it once for both.
