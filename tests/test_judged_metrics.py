@@ -3,6 +3,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from helpers import write_rows
 from judging import FEE, row, scores, write_settings
 from scripted_server import completion, material, overlap_judge
 
@@ -293,3 +294,12 @@ def test_an_agent_that_rightly_never_searches_has_no_context_to_judge(serve):
     cases = (Case(gold, answer="Hi.", documents=(), error=False) for gold in (errand, lookup))
     found = scored(*cases, metrics="context_precision")
     assert [case.scores["context_precision"] for case in found] == [None, 0]
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-text"]])
+def test_a_contradicted_claim_is_told_from_an_unsupported_one(cli, serve, flags):
+    serve(review(finding("contradicted", ()), finding("unsupported", ())))
+    run = write_rows("run.jsonl", [row(answer="The fee is 9 EUR. It is due in May.")])
+    [case] = cli("score", run, "--metrics", "faithfulness", "--json", *flags).json["cases"]
+    verdicts = case["findings"]["faithfulness"]["verdicts"]
+    assert [verdict.get("contradicted", False) for verdict in verdicts] == [True, False]

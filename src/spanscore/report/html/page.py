@@ -13,7 +13,7 @@ from spanscore.config.settings import Config
 from spanscore.diagnose.causes import describe
 from spanscore.gating.anchor import anchor_for
 from spanscore.gating.decision import Decision
-from spanscore.gating.provenance import provenance, short_commit
+from spanscore.gating.provenance import as_param, provenance, short_commit
 from spanscore.gating.rank import Ranking
 from spanscore.model.results import Results
 from spanscore.report import gate, numbers
@@ -61,6 +61,7 @@ def write_report(
         lstrip_blocks=True,
     )
     templates.globals.update(
+        as_param=as_param,
         count=count,
         conclusion=conclusion,
         describe=describe,
