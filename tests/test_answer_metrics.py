@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 from spanscore.metrics.answer import answer_grounding, answer_match, broken_answer
-from spanscore.metrics.refusal import false_refusal, mark_stock_replies
-from spanscore.model.case import Case, Document, GoldRow, ToolCall
+from spanscore.metrics.refusal import false_refusal
+from spanscore.model.case import Case, Document, GoldRow, Run, ToolCall
 from spanscore.model.outcome import Failed, Scored, Skipped
+from spanscore.scoring.survey import survey
 
 FARES = "A day pass costs 1,500 EUR and is valid on four ferries. Marta Okafor founded the line."
 QUERY = "What does a day pass cost?"
@@ -192,7 +193,7 @@ def test_any_text_gets_a_score_in_range():
         Case(GoldRow("q", text(), reference_answers=(text(),)), answer=text(), context=text())
         for _ in range(500)
     ]
-    for case in mark_stock_replies(cases):
+    for case in survey(Run("run", cases)).cases:
         false_refusal(case)
         for metric in (answer_match, answer_grounding, broken_answer):
             outcome = metric(case)

@@ -4,9 +4,10 @@ import pytest
 from helpers import scores, write_rows
 
 from spanscore.judge.questions import ANSWER_REVIEW
-from spanscore.metrics.citations import citation_coverage, mark_citation_style
-from spanscore.model.case import Case, Document, GoldRow
+from spanscore.metrics.citations import citation_coverage
+from spanscore.model.case import Case, Document, GoldRow, Run
 from spanscore.model.outcome import Failed, Scored, Skipped
+from spanscore.scoring.survey import survey
 from spanscore.text.answers.citations import CitationReader, citable_sentences
 from spanscore.text.sentences import without_citations
 
@@ -145,8 +146,8 @@ def cited(answers, ids=PASSAGES):
     """For each answer of a run, the passages that the judge is told each sentence cites."""
     documents = tuple(map(Document, ids, PASSAGES.values()))
     cases = [Case(GoldRow("q", "Pool?"), answer=answer, documents=documents) for answer in answers]
-    marked = mark_citation_style(cases)
-    assert mark_citation_style(marked) == marked
+    marked = survey(Run("run", cases)).cases
+    assert survey(Run("run", marked)).cases == marked
     return [ANSWER_REVIEW.material(case).cites for case in marked]
 
 

@@ -3,12 +3,12 @@ import pytest
 from spanscore.metrics.refusal import (
     false_refusal,
     is_refusal,
-    mark_stock_replies,
     missed_refusal,
     ruling_on,
 )
-from spanscore.model.case import Case, Document, GoldRow, ToolCall
+from spanscore.model.case import Case, Document, GoldRow, Run, ToolCall
 from spanscore.model.outcome import Failed, Scored, Skipped
+from spanscore.scoring.survey import survey
 from spanscore.text.answers.claims import makes_no_claim
 
 GOLD = GoldRow("q", "How much is the premium tier?")
@@ -237,8 +237,8 @@ def stock(reply, questions=4, trials=1, text="Plan {n} has a yearly fee.", **fie
         for n in range(questions)
         for _ in range(trials)
     ]
-    marked = mark_stock_replies(cases)
-    assert mark_stock_replies(marked) == marked
+    marked = survey(Run("run", cases)).cases
+    assert survey(Run("run", marked)).cases == marked
     return {case.stock_reply for case in marked}
 
 

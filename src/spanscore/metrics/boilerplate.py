@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-
-from msgspec import structs
+from collections.abc import Sequence
+from itertools import chain
 
 from spanscore.metrics.sources import answer_prose, is_quoted, source_texts
 from spanscore.metrics.stock_replies import SEVERAL_QUESTIONS
@@ -15,25 +15,28 @@ from spanscore.text.answers.words import content_of, yes_or_no
 
 # After a sentence or a line, and after a comma or a colon, which may close a lead-in.
 _END_OF_PHRASE = re.compile(r"(?<=[.!?:,;।؟،] )|(?<=[\n。！？：，])")
+_WORD = re.compile(r"\w")
 _LETTER = re.compile(r"[^\W\d_]")
 
 
-def mark_boilerplate(cases: list[Case]) -> list[Case]:
-    """The cases, each with the run's `boilerplate` that its answer has.
+def answer_phrases(case: Case) -> frozenset[str]:
+    """The phrases of a case's answer, any of which may be boilerplate."""
+    return _phrases(answer_prose(case)) if case.answer and not case.error else frozenset()
+
+
+def find_boilerplate(cases: Sequence[Case], phrases: Sequence[frozenset[str]]) -> set[str]:
+    """The run's boilerplate, from the `answer_phrases` of each case.
 
     That is a phrase which stands word for word in most answers, beside something else that
     differs, and comes from none of their contexts. No gold field is read but the question.
     """
-    phrases = [_phrases(answer_prose(case)) if not case.error else set() for case in cases]
-    counts = Counter(phrase for own in phrases for phrase in own)
+    counts = Counter(chain.from_iterable(phrases))
     answers = sum(map(bool, phrases))
     common = {phrase for phrase, count in counts.items() if 2 * count > answers}
+    if not common:
+        return common
     found = {phrase for phrase in _beside_others(common, cases, phrases) if not _is_fact(phrase)}
-    found -= _from_contexts(found, cases)
-    return [
-        structs.replace(case, boilerplate=tuple(sorted(own & found)))
-        for case, own in zip(cases, phrases, strict=True)
-    ]
+    return found - _from_contexts(found, cases)
 
 
 def own_prose(case: Case) -> str:
@@ -43,7 +46,7 @@ def own_prose(case: Case) -> str:
         return prose
     parts = _END_OF_PHRASE.split(prose)
     rest = "".join("\n\n" if _key(part) in case.boilerplate else part for part in parts)
-    return rest.strip() if re.search(r"\w", rest) else prose
+    return rest.strip() if _WORD.search(rest) else prose
 
 
 def is_boilerplate(sentence: str, case: Case) -> bool:
@@ -54,9 +57,9 @@ def is_boilerplate(sentence: str, case: Case) -> bool:
     return bool(phrases) and phrases.issubset(case.boilerplate)
 
 
-def _phrases(prose: str) -> set[str]:
+def _phrases(prose: str) -> frozenset[str]:
     """The sentences of some prose, cut again at each comma and colon."""
-    return {_key(part) for part in _END_OF_PHRASE.split(prose) if re.search(r"\w", part)}
+    return frozenset(map(_key, filter(_WORD.search, _END_OF_PHRASE.split(prose))))
 
 
 def _key(part: str) -> str:
@@ -64,14 +67,16 @@ def _key(part: str) -> str:
     return " ".join(part.split()).lstrip("-•> ").replace(" .", ".")
 
 
-def _beside_others(common: set[str], cases: list[Case], phrases: list[set[str]]) -> list[str]:
+def _beside_others(
+    common: set[str], cases: Sequence[Case], phrases: Sequence[frozenset[str]]
+) -> list[str]:
     """The common phrases that come with different answers to several different questions.
 
     An error message that is the whole of each answer does not.
     """
     rests, questions = defaultdict(set), defaultdict(set)
     for case, own in zip(cases, phrases, strict=True):
-        if rest := frozenset(own - common):
+        if rest := own - common:
             for phrase in own & common:
                 rests[phrase].add(rest)
                 questions[phrase].add(case.gold.query)
@@ -96,7 +101,7 @@ def _is_fact(phrase: str) -> bool:
     return bool(features.new_names) and must_be_a_claim(phrase)
 
 
-def _from_contexts(phrases: set[str], cases: list[Case]) -> set[str]:
+def _from_contexts(phrases: set[str], cases: Sequence[Case]) -> set[str]:
     """The phrases that any context states, or whose words are all in most contexts."""
     quoted: set[str] = set()
     held: Counter[str] = Counter()

@@ -1,18 +1,14 @@
 """Whether an answer says where its sentences come from."""
 
 import re
-from collections.abc import Iterator, Sequence
-
-from msgspec import structs
 
 from spanscore.metrics.boilerplate import is_boilerplate
 from spanscore.metrics.refusal import declines_outright
 from spanscore.metrics.registry import metric
-from spanscore.model.case import Case, Document
+from spanscore.model.case import Case
 from spanscore.model.outcome import Failed, Outcome, Scored, Skipped
 from spanscore.text.answers.citations import (
     CitationReader,
-    CitedNumber,
     citable_sentences,
     without_source_list,
 )
@@ -22,8 +18,6 @@ from spanscore.text.answers.words import content_of
 from spanscore.text.match import UNSPACED
 from spanscore.text.sentences import without_citations
 
-# One stray [0] is a slip. This many answers with one show that the prompt numbers from 0.
-ANSWERS_CITING_ZERO = 3
 WORDS_BESIDE_COURTESY = 3  # content words that a greeting or a sign-off may have
 LONGEST_SIGNATURE = 300  # characters
 
@@ -99,71 +93,3 @@ def _needs_citation(sentence: str, case: Case, refusal_phrases: tuple[str, ...])
         return True
     context = content_of(" ; ".join(case.passages or ()))
     return len(other_words & context.findable) > 1
-
-
-def mark_citation_style(cases: list[Case]) -> list[Case]:
-    """The cases with `cites_by_id` set, to the same value for the whole run.
-
-    One prompt numbers the passages of every case, so a number in a citation is always a rank or
-    always an id. Reading it as both would credit a citation of the wrong passage.
-    """
-    by_id = _cites_by_id([case for case in cases if case.answer and case.documents])
-    return [
-        case if case.cites_by_id == by_id else structs.replace(case, cites_by_id=by_id)
-        for case in cases
-    ]
-
-
-def _cites_by_id(cases: list[Case]) -> bool:
-    """Whether the run's cited numbers are ids rather than ranks.
-
-    The reading under which more of them point to a passage wins. If that does not decide, the one
-    wins under which the sentences share more words with the passages that they cite.
-    """
-    if not (any(map(_has_numeric_id, cases)) or _may_number_from_zero(cases)):
-        return False
-    fits_id_only = shares_more_words = 0
-    for case in cases:
-        documents = case.documents or ()
-        reader = CitationReader(case.answer or "", documents)
-        for sentence, number in _cited_numbers(case, reader):
-            as_id = reader.numbered(number.value, by_id=True)
-            as_rank = reader.numbered(number.value, by_id=False)
-            if as_id and number.called_id and reader.has_numeric_ids:
-                fits_id_only += 1
-            elif not (as_id and as_rank):
-                fits_id_only += bool(as_id) - bool(as_rank)
-            elif as_id != as_rank:
-                shares_more_words += _shared_words(sentence, documents, as_id)
-                shares_more_words -= _shared_words(sentence, documents, as_rank)
-    return (fits_id_only or shares_more_words) > 0
-
-
-def _has_numeric_id(case: Case) -> bool:
-    return any((document.id or "").isdecimal() for document in case.documents or ())
-
-
-def _may_number_from_zero(cases: list[Case]) -> bool:
-    """Whether the answers cite [ID:0], or several of them cite [0]."""
-    answers = 0
-    for case in cases:
-        if not re.search(r"(?<![\d.,])0(?!\d)", case.answer or ""):
-            continue
-        numbers = CitationReader("", case.documents or ()).cited_numbers(case.answer or "")
-        if CitedNumber(0, called_id=True) in numbers:
-            return True
-        answers += CitedNumber(0, called_id=False) in numbers
-    return answers >= ANSWERS_CITING_ZERO
-
-
-def _cited_numbers(case: Case, reader: CitationReader) -> Iterator[tuple[str, CitedNumber]]:
-    for sentence in citable_sentences(case.answer or ""):
-        for number in reader.cited_numbers(sentence):
-            yield sentence, number
-
-
-def _shared_words(sentence: str, documents: Sequence[Document], ranks: list[int]) -> int:
-    """How many of a sentence's content words and figures the passages at these ranks hold."""
-    passages = " ".join(documents[rank - 1].text or "" for rank in ranks)
-    said = content_of(without_citations(sentence))
-    return len(said) - len(said.without(content_of(passages)))

@@ -4,8 +4,6 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from msgspec import structs
-
 from spanscore.judge.questions import ANSWER_REVIEW
 from spanscore.judge.replies import AnswerReview
 from spanscore.metrics.boilerplate import own_prose
@@ -16,7 +14,6 @@ from spanscore.metrics.sources import (
     is_drawn_from_sources,
     is_quoted,
 )
-from spanscore.metrics.stock_replies import find_stock_replies
 from spanscore.model.case import Case, GoldRow
 from spanscore.model.outcome import Failed, Outcome, Scored, Skipped
 from spanscore.text.answers.claims import (
@@ -71,12 +68,6 @@ _SIDE_ISSUE = re.compile(r"\b(?:whether|other|further|additional|more)\b")
 class RefusalFinding(NamedTuple):
     refused: bool | None  # None: it cannot be told
     sure: bool  # False: a judge, where there is one, has the last word
-
-
-def mark_stock_replies(cases: list[Case]) -> list[Case]:
-    """The cases with `stock_reply` set on those that have one, and cleared on the others."""
-    stock = find_stock_replies(cases)
-    return [structs.replace(case, stock_reply=place in stock) for place, case in enumerate(cases)]
 
 
 def ruling_on(case: Case, phrases: Phrases = ()) -> RefusalFinding:

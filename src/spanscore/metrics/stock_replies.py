@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Sequence
 
 from spanscore.metrics.sources import (
     answer_prose,
@@ -24,37 +24,42 @@ _SHORTEST_TEMPLATE = 4  # words; "X is not covered" and "Y is not covered" are t
 _WORD = re.compile(r"\w+")
 
 
-def find_stock_replies(cases: list[Case]) -> set[int]:
+def reply_key(case: Case) -> str | None:
+    """A key that is equal for replies which differ only in how they repeat their questions.
+
+    None for a case that cannot have a stock reply.
+    """
+    if not case.answer or case.error or has_acted(case):
+        return None
+    question = normalise(case.gold.query).rstrip("?？.。 ")
+    reply = plain(visible(case.answer))
+    if len(question) > 3:  # a shorter one may be a part of the reply's own words
+        reply = reply.replace(question, " ")
+    words = _WORD.findall(reply)
+    own = set(words).difference(_WORD.findall(question), GRAMMAR)
+    return ",".join(sorted(own)) if len(own) >= _SHORTEST_TEMPLATE else " ".join(words)
+
+
+def find_stock_replies(cases: Sequence[Case], keys: Sequence[str | None]) -> set[int]:
     """The places of the cases whose reply also went to several different questions.
 
     A pipeline that has nothing to say tends to say it in the same words, in any language. A reply
     that one of those questions expected, or that came from their contexts, is an answer instead.
     """
-    alike: dict[Hashable, list[int]] = defaultdict(list)
-    for place, case in enumerate(cases):
-        if case.answer and not case.error and not has_acted(case):
-            alike[_reply_less_question(case.answer, case.gold.query)].append(place)
+    alike: dict[str, list[int]] = defaultdict(list)
+    for place, key in enumerate(keys):
+        if key is not None:
+            alike[key].append(place)
     stock: set[int] = set()
     for places in alike.values():
-        if _is_stock([cases[place] for place in places]):
+        if len(places) >= SEVERAL_QUESTIONS and _is_stock([cases[place] for place in places]):
             stock.update(places)
     return stock
 
 
-def _reply_less_question(answer: str, query: str) -> Hashable:
-    """A key that is equal for replies which differ only in how they repeat their questions."""
-    question = normalise(query).rstrip("?？.。 ")
-    reply = plain(visible(answer))
-    if len(question) > 3:  # a shorter one may be a part of the reply's own words
-        reply = reply.replace(question, " ")
-    words = _WORD.findall(reply)
-    own = frozenset(words).difference(_WORD.findall(question), GRAMMAR)
-    return own if len(own) >= _SHORTEST_TEMPLATE else tuple(words)
-
-
 def _is_stock(cases: list[Case]) -> bool:
     """Whether a reply that these cases share is no answer to any of their questions."""
-    if len(cases) < SEVERAL_QUESTIONS or _is_yes_no_or_very_short(cases[0]):
+    if _is_yes_no_or_very_short(cases[0]):
         return False
     questions, drawn = set(), 0
     for case in cases:

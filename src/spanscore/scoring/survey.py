@@ -1,14 +1,47 @@
-"""Marking each case with what only the whole run shows, so that a metric needs just one case."""
+"""Marking each case with what only the whole run shows, so that a metric needs just one case.
 
-from msgspec import structs
+`read_case` does the work on one answer's text, and so can run in a worker beside the metrics.
+`mark_cases` counts those readings, and goes back to a case only where the counts point to it.
+"""
 
-from spanscore.metrics.boilerplate import mark_boilerplate
-from spanscore.metrics.citations import mark_citation_style
-from spanscore.metrics.refusal import mark_stock_replies
-from spanscore.model.case import Run
+from collections.abc import Sequence
+
+from msgspec import Struct, structs
+
+from spanscore.metrics.boilerplate import answer_phrases, find_boilerplate
+from spanscore.metrics.citation_style import Numbering, cites_by_id, read_numbering
+from spanscore.metrics.stock_replies import find_stock_replies, reply_key
+from spanscore.model.case import Case, Run
+
+
+class AnswerReading(Struct, frozen=True, array_like=True):
+    """What the survey needs of one case. It does not depend on the case's marks."""
+
+    reply: str | None
+    phrases: frozenset[str]
+    numbering: Numbering | None
 
 
 def survey(run: Run) -> Run:
     """The run with `stock_reply`, `boilerplate` and `cites_by_id` set on its cases."""
-    cases = mark_boilerplate(mark_stock_replies(run.cases))
-    return structs.replace(run, cases=mark_citation_style(cases))
+    return structs.replace(run, cases=mark_cases(run.cases, list(map(read_case, run.cases))))
+
+
+def read_case(case: Case) -> AnswerReading:
+    return AnswerReading(reply_key(case), answer_phrases(case), read_numbering(case))
+
+
+def mark_cases(cases: Sequence[Case], readings: Sequence[AnswerReading]) -> list[Case]:
+    """A whole run's cases with their marks. One whose marks were already right is not copied."""
+    stock = find_stock_replies(cases, [reading.reply for reading in readings])
+    boilerplate = find_boilerplate(cases, [reading.phrases for reading in readings])
+    by_id = cites_by_id(cases, [reading.numbering for reading in readings])
+    marked = []
+    for place, (case, reading) in enumerate(zip(cases, readings, strict=True)):
+        is_stock, phrases = place in stock, tuple(sorted(reading.phrases & boilerplate))
+        if (case.stock_reply, case.boilerplate, case.cites_by_id) != (is_stock, phrases, by_id):
+            case = structs.replace(
+                case, stock_reply=is_stock, boilerplate=phrases, cites_by_id=by_id
+            )
+        marked.append(case)
+    return marked
