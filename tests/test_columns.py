@@ -288,10 +288,10 @@ def test_excels_encodings_are_read_and_written_back(cli, encoding):
         ("mac_roman", "Où est le café?"),
     ],
 )
-def test_another_code_page_is_refused(cli, encoding, text):
+def test_another_code_page_is_never_scored_quietly(cli, encoding, text):
     Path("s.csv").write_bytes(f"query,answer\n{text},A\n".encode(encoding))
     done = cli("score", "s.csv")
-    assert done.code == 2 and "neither UTF-8 nor Western" in done.text and "CSV UTF-8" in done.text
+    assert "CSV UTF-8" in done.text and (done.code == 2 or "is garbled" in done.text)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from spanscore._util.encoding import decode, text_of
+from spanscore._util.encoding import decode, plain_lines, text_of
 from spanscore.errors import InputError
 from spanscore.tables import json_rows, workbook
 from spanscore.tables.cells import as_written
@@ -82,11 +82,11 @@ class Table:
             content = self._read(self._peek)
             if content.startswith(b"PAR1"):
                 raise InputError("is a Parquet file. Save its rows as JSON lines.", self.path)
-            text = decode(content).text if self._peek else text_of(content, self.path)
+            text = plain_lines(decode(content).text) if self._peek else text_of(content, self.path)
             if "\0" in text[:4096]:
                 advice = "Save it as CSV, JSON or JSON lines, or as a workbook named .xlsx."
                 raise InputError(f"holds NUL bytes, so it is not text. {advice}", self.path)
-            self._text = text.replace("\r\n", "\n").replace("\r", "\n")
+            self._text = text
         return self._text
 
     def _read(self, size: int | None = None) -> bytes:
