@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from spanscore._util.encoding import text_of
 from spanscore._util.surrogates import encodable
 from spanscore.errors import InputError, did_you_mean
 from spanscore.judge.questions import Material, Question
@@ -22,9 +23,11 @@ _TEMPLATE_TOKEN = re.compile(
 def _read(path: Path) -> str:
     """A prompt file's text, which must not be empty."""
     try:
-        text = path.read_text(encoding="utf-8-sig").strip()
-    except (OSError, UnicodeDecodeError) as error:
-        raise InputError("cannot be read as a prompt. Save it as UTF-8 text.", path) from error
+        text = text_of(path.read_bytes(), path).strip()
+    except OSError as error:
+        raise InputError(f"cannot be read ({error.strerror}).", path) from error
+    if "\0" in text:
+        raise InputError("cannot be read as a prompt. Save it as UTF-8 text.", path)
     if not text:
         raise InputError("this prompt is empty. Write it, or remove the file.", path)
     return text

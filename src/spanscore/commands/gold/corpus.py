@@ -6,6 +6,7 @@ from collections import defaultdict
 from difflib import get_close_matches
 from pathlib import Path, PurePosixPath
 
+from spanscore._util.encoding import decode, plain_lines
 from spanscore.errors import InputError
 from spanscore.model.passage_keys import TEXT_KEYS
 from spanscore.tables import cells
@@ -103,13 +104,10 @@ def _read_folder(folder: Path) -> dict[str, str | None]:
 
 
 def _read_text(file: Path) -> str | None:
-    """A file's text, or None if it is not UTF-8 text."""
-    try:
-        text = file.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        return None
+    """A file's text, or None if it is not Unicode text."""
+    text, encoding, _ = decode(file.read_bytes())
     is_binary = "\0" in text or text.startswith("%PDF-")
-    return None if is_binary else text
+    return None if is_binary or not encoding.startswith("utf") else plain_lines(text)
 
 
 def _read_table(path: Path) -> dict[str, str | None]:

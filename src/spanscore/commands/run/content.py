@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from spanscore._util.encoding import decode, plain_lines
 from spanscore.errors import InputError
 
 CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
@@ -94,4 +95,4 @@ def _dotenv() -> dict[str, str]:
     path = next((file for file in files if os.access(file, os.R_OK) and file.is_file()), None)
     if path is None:
         return {}
-    return dict(_DOTENV_LINE.findall(path.read_text(encoding="utf-8-sig", errors="replace")))
+    return dict(_DOTENV_LINE.findall(plain_lines(decode(path.read_bytes()).text)))
