@@ -1,6 +1,7 @@
 """Runs benchmarks, and rewrites their tables in bench/README.md."""
 
 import argparse
+import logging
 
 from bench.publish import blocks, measure, publish
 
@@ -21,6 +22,7 @@ def main() -> None:
         if not found:
             parser.error(f"bench/README.md has no block named {asked}. --help lists them.")
         chosen += found
+    logging.disable(logging.WARNING)  # Benchmarks provoke spanscore's warnings by the thousand.
     for name in dict.fromkeys(chosen):
         text = measure(name)
         if not options.print:

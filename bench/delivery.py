@@ -1,18 +1,18 @@
 """How many spans the real Python and Node.js exporters deliver to `spanscore run`.
 
-    python -m bench.delivery [--node FOLDER]
-
-FOLDER is one in which `npm install @opentelemetry/sdk-node @opentelemetry/api` has been run.
+It needs node and npm.
 """
 
-import argparse
 import json
-import os
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
+from importlib.metadata import version
+from tempfile import TemporaryDirectory
 
+from bench.markdown import table
+
+NODE_SDK = "0.223.3"
+NODE_PACKAGES = (f"@opentelemetry/sdk-node@{NODE_SDK}", "@opentelemetry/api")
 LOADS = [(600, 150_000), (20_000, 200)]  # spans, and characters in each
 
 PYTHON_SENDER = """
@@ -41,29 +41,22 @@ sdk.shutdown().catch(console.error);
 """
 
 
-def delivered(command: list[str], environment: dict[str, str]) -> int | None:
-    """The spans that `run` recorded, or None if it found that the run was not whole."""
-    run = [sys.executable, "-m", "spanscore", "run", "--no-score", "--json", "--", *command]
-    with tempfile.TemporaryDirectory() as folder:
-        done = subprocess.run(run, cwd=folder, env=environment, capture_output=True)
-    return None if done.returncode else json.loads(done.stdout)["spans"]
+def delivered(sender: list[str], spans: int, size: int) -> str:
+    """How many of the spans `run` recorded."""
+    run = [sys.executable, "-m", "spanscore", "run", "--no-score", "--json", "--", *sender]
+    with TemporaryDirectory(dir=".") as folder:  # Node.js finds its packages in the folder above.
+        done = subprocess.run([*run, str(spans), str(size)], cwd=folder, capture_output=True)
+    return "not a whole run" if done.returncode else f"{json.loads(done.stdout)['spans']:,}"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--node", type=Path, metavar="FOLDER")
-    node = parser.parse_args().node
-    environment = dict(os.environ)
-    senders = {f"Python, {t}": [sys.executable, "-c", PYTHON_SENDER, t] for t in ("http", "grpc")}
-    if node:
-        environment["NODE_PATH"] = str(node.resolve() / "node_modules")
-        for transport in ("http/protobuf", "http/json", "grpc"):
-            senders[f"Node.js, {transport}"] = ["node", "-e", NODE_SENDER, transport]
-    for name, command in senders.items():
-        for spans, size in LOADS:
-            arrived = delivered([*command, str(spans), str(size)], environment)
-            print(f"{name}: {arrived} of {spans} spans of {size} characters", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def tables():
+    subprocess.run(["npm", "install", "--silent", "--prefix", ".", *NODE_PACKAGES], check=True)
+    python = f"Python SDK {version('opentelemetry-sdk')}"
+    senders = [(python, t, [sys.executable, "-c", PYTHON_SENDER, t]) for t in ("http", "grpc")]
+    for transport in "http/protobuf", "http/json", "grpc":
+        senders.append(
+            (f"Node.js SDK {NODE_SDK}", transport, ["node", "-e", NODE_SENDER, transport])
+        )
+    loads = (f"Of {spans:,} spans of {size:,} characters" for spans, size in LOADS)
+    rows = ([*names, *(delivered(sender, *load) for load in LOADS)] for *names, sender in senders)
+    yield table(["Sender", "Transport", *loads], rows)

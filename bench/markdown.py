@@ -15,6 +15,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join([head, f"|{'|'.join(rules)}|", *lines])
 
 
+def percents(shares: Iterable[float], digits: int = 1) -> list[str]:
+    return [f"{share:z.{digits}%}" for share in shares]
+
+
 def _cell(value: object) -> str:
     text = f"{value:,}" if isinstance(value, int) else str(value)
     return " ".join(text.split()).replace("|", r"\|")

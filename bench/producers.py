@@ -1,16 +1,18 @@
 """Counts what spanscore reads from reference runs against what their pipelines really did.
 
-    python bench/producers.py FOLDER... [--write docs/producers.md]
+    python -m bench.producers FOLDER...    # for runs of your own
 
 A FOLDER is a run, or holds a sub-folder for each. A run has its traces (traces.otlp.jsonl and
 perhaps logs.otlp.jsonl, which may be compressed), gold.jsonl, expected.json and meta.json.
 """
 
-import argparse
 import json
-from collections import Counter
+import sys
+from collections import Counter, defaultdict
 from pathlib import Path
 
+from bench.data import ROOT, SHARED
+from bench.markdown import table
 from spanscore.commands.inspect.inspection import Inspection, case_records
 from spanscore.config.settings import Config
 from spanscore.errors import InputError
@@ -20,7 +22,6 @@ from spanscore.model.case import Case
 from spanscore.tables.gold import load_gold
 
 FIELDS = ("doc_ids", "contexts", "answer", "input_tokens", "output_tokens", "tool_calls", "error")
-BEGIN, END = "<!-- generated: bench/producers.py -->", "<!-- end of generated -->"
 
 
 def trace_files(run):
@@ -85,73 +86,56 @@ def _verdict(field, value, expected, truth, record, meta):
     return "missed"
 
 
-def table_row(run, records):
-    def mark(test):
-        return "yes" if any(map(test, records)) else "no"
+def yields(records):
+    """Which of an answer, document ids, passages and tokens any of the records has."""
 
-    def listed(key):
-        return lambda record: any(document[key] for document in record["documents"] or ())
+    def mark(values):
+        return "yes" if any(values) else "no"
 
+    documents = [document for record in records for document in record["documents"] or ()]
     unsplit = "unsplit" if any(record["context"] for record in records) else "no"
-    cells = [
-        f"`{run.name}`",
-        mark(lambda record: record["answer"]),
-        mark(listed("id")),
-        "yes" if mark(listed("text")) == "yes" else unsplit,
-        mark(lambda record: record["input_tokens"]),
-        mark(lambda record: record["tool_calls"]).replace("no", ""),
-    ]
-    return f"| {' | '.join(cells)} |"
+    return (
+        mark(record["answer"] for record in records),
+        mark(document["id"] for document in documents),
+        "yes" if any(document["text"] for document in documents) else unsplit,
+        mark(record["input_tokens"] for record in records),
+    )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, nargs="+")
-    parser.add_argument("--write", type=Path, help="the page whose generated table to replace")
-    arguments = parser.parse_args()
-    counts, rows = Counter(), []
-    runs = [path.parent for folder in arguments.folder for path in folder.rglob("expected.json")]
-    if not runs:
-        parser.error("no expected.json in these folders")
-    for _, run in sorted({run.name: run for run in runs}.items()):
-        gold = load_gold(run / "gold.jsonl")
-        try:
-            records = read_records(trace_files(run), gold)
-        except InputError as refusal:  # Then every value that the traces carry is missed.
-            print(f"{run.name}: refused: {str(refusal)[:100]}")
-            unanswered = [JoinedCase(Case(row, found=False)) for row in gold]
-            records = case_records([Inspection(run.name, unanswered)])
-        if len(records) > len(gold):
-            print(f"{run.name}: {len(records)} cases for {len(gold)} rows")
-        for case, field, verdict, value in judge(run, records):
+def records_or_nulls(run):
+    """A run's records. If the run is refused, every value that its traces carry is missed."""
+    gold = load_gold(run / "gold.jsonl")
+    try:
+        return read_records(trace_files(run), gold)
+    except InputError:
+        unanswered = [JoinedCase(Case(row, found=False)) for row in gold]
+        return case_records([Inspection(run.name, unanswered)])
+
+
+def tables(folders=(ROOT / "tests/data/runs", SHARED / "traces")):
+    runs = {path.parent.name: path.parent for f in folders for path in f.rglob("expected.json")}
+    counts, faults, alike = Counter(), defaultdict(Counter), defaultdict(list)
+    for name, run in sorted(runs.items()):
+        records = records_or_nulls(run)
+        alike[yields(records)].append(name)
+        for _, field, verdict, _ in judge(run, records):
             counts[field, verdict] += 1
             if verdict in ("missed", "wrong"):
-                print(f"{run.name} {case} {field}: {verdict}: {str(value)[:100]}")
-        rows.append(table_row(run, records))
-    lines = [
-        "| Run | Answer | Document ids | Passages | Tokens | Tool calls |",
-        "|---|---|---|---|---|---|",
-        *rows,
-        "",
-        "| Field | Right | Missed | Wrong |",
-        "|---|--:|--:|--:|",
-        *(
-            f"| `{field}` | {counts[field, 'right']} | {counts[field, 'missed']} "
-            f"| {counts[field, 'wrong']} |"
-            for field in FIELDS
-        ),
-    ]
-    print("\n".join(lines[-len(FIELDS) - 2 :]))
-    right, missed, wrong = (
-        sum(counts[field, verdict] for field in FIELDS) for verdict in ("right", "missed", "wrong")
+                faults[name, verdict][field] += 1
+    yield table(
+        [f"Values in {len(runs)} runs", *(f"`{field}`" for field in FIELDS)],
+        ([v.capitalize(), *(counts[f, v] for f in FIELDS)] for v in ("right", "missed", "wrong")),
     )
-    total = right + missed + wrong
-    print(f"{right} of {total} right ({right / (total or 1):.1%}), {missed} missed, {wrong} wrong")
-    if arguments.write:
-        page = arguments.write.read_text("utf-8")
-        head, tail = page[: page.index(BEGIN)], page[page.index(END) :]
-        arguments.write.write_text("\n".join([head + BEGIN, *lines, tail]), "utf-8")
+    if faults:
+        listed = {key: ", ".join(f"{n} `{f}`" for f, n in c.items()) for key, c in faults.items()}
+        rows = ([name, f"{verdict}: {fields}"] for (name, verdict), fields in listed.items())
+        yield table(["Run", "Values that are not right"], rows)
+    rows = ([*marks, ", ".join(names)] for marks, names in sorted(alike.items(), reverse=True))
+    yield table(["Answer", "Document ids", "Passages", "Tokens", "Runs"], rows)
 
 
 if __name__ == "__main__":
-    main()
+    folders = list(map(Path, sys.argv[1:]))
+    if not any(path for folder in folders for path in folder.rglob("expected.json")):
+        sys.exit(__doc__)
+    print(*tables(folders), sep="\n\n")

@@ -7,9 +7,11 @@ such as `speed.scaling`. Its block lies between `<!-- begin NAME -->` and `<!-- 
 
 import os
 import re
+from contextlib import chdir
 from datetime import date
 from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from spanscore._util.files import write_file
 
@@ -24,11 +26,16 @@ def blocks(readme: Path = README) -> dict[str, str]:
 
 
 def measure(name: str) -> str:
-    """Runs a benchmark and prints its tables as they come. Returns them, dated."""
+    """Runs a benchmark and prints its tables as they come. Returns them, dated.
+
+    It runs in an empty folder, so it may write files there and meets no gate.toml or gold.jsonl.
+    """
     start, parts = _cpu_seconds(), []
-    for part in import_module(f"bench.{name}").tables():
-        print(part, end="\n\n", flush=True)
-        parts.append(part)
+    benchmark = import_module(f"bench.{name}")
+    with TemporaryDirectory() as folder, chdir(folder):
+        for part in benchmark.tables():
+            print(part, end="\n\n", flush=True)
+            parts.append(part)
     spent = _cpu_seconds() - start
     stamp = f"<sub>`python -m bench {name}`, {date.today()}, {spent:,.0f} CPU seconds</sub>"
     return "\n\n".join([*parts, stamp])

@@ -1,22 +1,18 @@
-"""Reading each container on one core, beside a bare json.loads pass over the same spans.
+"""Reading each container on one core, beside a bare json.loads pass over the same spans."""
 
-python -m bench.reading [OTLP_JSON_LINES]
-"""
-
-import gc
 import gzip
 import json
-import sys
 import time
 from collections import deque
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from bench.data import ROOT
+from bench.markdown import table
 from bench.speed.workloads import as_frame
+from spanscore._util.garbage import rare_collections
 from spanscore.traces.reader import read_spans
 
 SIZE = 50_000_000
-DEFAULT_SOURCE = Path(__file__).parent.parent / "traces/v1/spans.jsonl"
 
 
 def cpu_seconds(work, path):
@@ -33,24 +29,18 @@ def bare_pass(path):
         yield from map(json.loads, lines)
 
 
-def main(source=DEFAULT_SOURCE):
-    gc.set_threshold(500_000, 50, 100)  # as the command line sets it
-    text = Path(source).read_bytes()
+def tables():
+    text = (ROOT / "traces/v1/spans.jsonl").read_bytes()
+    indented = "".join(json.dumps(json.loads(line), indent=2) for line in text.splitlines())
     contents = {
         "JSON lines": text,
         "JSON lines, gzipped": gzip.compress(text),
-        "framed protobuf": b"".join(map(as_frame, text.splitlines())),
-        "indented JSON": "".join(
-            json.dumps(json.loads(line), indent=2) for line in text.splitlines()
-        ).encode(),
+        "Framed protobuf": b"".join(map(as_frame, text.splitlines())),
+        "Indented JSON": indented.encode(),
     }
-    with TemporaryDirectory() as folder:
-        for name, content in contents.items():
-            Path(folder, name).write_bytes(content * (SIZE // len(text)))
-        bare = cpu_seconds(bare_pass, Path(folder, "JSON lines"))
-        for name in contents:
-            print(f"{name:20} {cpu_seconds(read_spans, Path(folder, name)) / bare:.2f}")
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+    for name, content in contents.items():
+        Path(name).write_bytes(content * (SIZE // len(text)))
+    with rare_collections():  # as on the command line
+        bare = cpu_seconds(bare_pass, Path("JSON lines"))
+        ratios = [f"{cpu_seconds(read_spans, Path(name)) / bare:.1f}" for name in contents]
+    yield table(list(contents), [ratios])

@@ -1,18 +1,16 @@
-"""Time the HTML report on many cases: python -m bench.report [CASES]
+"""The size of the HTML report on many cases, and the CPU time that its page takes.
 
 Needs selenium, and chromium and chromedriver on PATH.
 """
 
-import sys
-import time
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
 
 from msgspec import structs
 
-from spanscore._util.garbage import rare_collections
+from bench.data import ROOT
+from bench.markdown import table
 from spanscore.config.load import load_config
 from spanscore.model.case import Document
 from spanscore.model.results import CaseResult, Results
@@ -20,7 +18,7 @@ from spanscore.report.html.page import write_report
 from spanscore.scoring.load import configured_runs, load_results
 from tests.browsing import Page, open_browser
 
-ROUNDS = 5
+CASES, ROUNDS = 10_000, 5
 
 
 def copied(case: CaseResult, number: int) -> CaseResult:
@@ -41,33 +39,31 @@ def page_cpu_seconds(page: Page) -> float:
     return next(each["value"] for each in metrics if each["name"] == "ProcessTime")
 
 
-def main(size: int) -> None:
-    config = load_config(None, offline=True)
-    runs = [grown(run, size) for run in load_results(configured_runs(config), config)]
-    with TemporaryDirectory() as folder, open_browser("chromium") as page:
-        path = Path(folder, "report.html")
-        start = time.process_time()
-        with rare_collections():  # as on the command line
-            write_report(path, runs, config)
-        print(f"{size:,} cases in each of {len(runs)} runs: {path.stat().st_size / 1e6:.0f} MB")
-        print(f"write the file: {time.process_time() - start:.2f} s of CPU")
+def page_timings(page: Page, path: Path) -> list[float]:
+    """The median CPU time of opening the report, of opening its first case, and of a search."""
+    steps = (
+        lambda: page.open(path, afresh=True),
+        lambda: page.click("#rows a"),
+        lambda: page.open(path, "#q=deductible"),
+    )
+    page.open(path)  # starts the page's process, which then stays
+    page.driver.execute_cdp_cmd("Performance.enable", {})
 
-        steps = {
-            "open the report": lambda: page.open(path, afresh=True),
-            "open the first case": lambda: page.click("#rows a"),
-            "search": lambda: page.open(path, "#q=deductible"),
-        }
-        seconds: dict[str, list[float]] = {name: [] for name in steps}
-        page.open(path)  # starts the page's process, which then stays
-        page.driver.execute_cdp_cmd("Performance.enable", {})
-        for _ in range(ROUNDS):
-            for name, step in steps.items():
-                start = page_cpu_seconds(page)
-                step()
-                seconds[name].append(page_cpu_seconds(page) - start)
-        for name, times in seconds.items():
-            print(f"{name}: {median(times):.2f} s of CPU")
+    def seconds(step) -> float:
+        start = page_cpu_seconds(page)
+        step()
+        return page_cpu_seconds(page) - start
+
+    rounds = [list(map(seconds, steps)) for _ in range(ROUNDS)]
+    return list(map(median, zip(*rounds, strict=True)))
 
 
-if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 10_000)
+def tables():
+    config = load_config(ROOT / "gate.toml", offline=True)
+    runs = [grown(run, CASES) for run in load_results(configured_runs(config), config)]
+    path = Path("report.html").resolve()
+    write_report(path, runs, config)
+    with open_browser("chromium") as page:
+        times = [f"{seconds:.1f} s" for seconds in page_timings(page, path)]
+    header = ["Cases in each run", "File", "Opening it", "Opening a case", "A search"]
+    yield table(header, [[CASES, f"{path.stat().st_size / 1e6:.0f} MB", *times]])

@@ -1,29 +1,26 @@
-"""Peak memory of `score --sample 200` on an archive, and on one ten times its size.
+"""Peak memory of `score --sample` on an archive, and on one ten times its size."""
 
-python -m bench.sample_memory [CASES]
-"""
-
-import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from bench.markdown import table
 from bench.speed.timing import spanscore
-from bench.speed.workloads import RAG, write_traces
+from bench.speed.workloads import write_named
+
+SIZES, SAMPLE = (3_000, 30_000), 200
 
 
-def main(cases):
-    print("| Questions | Traces | Flags | Peak memory | CPU |\n|--:|--:|---|--:|--:|")
-    for size in (cases, 10 * cases):
-        with TemporaryDirectory() as name:
-            folder = Path(name)
-            write_traces(folder, RAG, size)
-            (folder / "gold.jsonl").unlink()
-            megabytes = (folder / "traces.jsonl").stat().st_size / 2**20
-            for flags in (["--sample", "200"], []):
-                took = spanscore(folder, "score", "traces.jsonl", *flags)
-                row = f"| {size:,} | {megabytes:,.0f} MB | {' '.join(flags)} |"
-                print(f"{row} {took.megabytes:,.0f} MB | {took.cpu:.0f} s |", flush=True)
+def cells(cases):
+    folder = Path(str(cases))
+    folder.mkdir()
+    write_named(folder, "rag", cases)
+    (folder / "gold.jsonl").unlink()
+    yield cases
+    yield f"{(folder / 'run.jsonl').stat().st_size / 2**20:,.0f} MB"
+    for flags in ["--sample", SAMPLE], []:
+        took = spanscore(folder, "score", "run.jsonl", *flags)
+        yield from (f"{took.megabytes:,.0f} MB", f"{took.cpu:.0f} s")
 
 
-if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 3_000)
+def tables():
+    memory = [f"Peak memory with `--sample {SAMPLE}`", "CPU", "Peak memory without", "CPU"]
+    yield table(["Questions", "Traces", *memory], map(cells, SIZES))

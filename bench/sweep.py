@@ -1,6 +1,6 @@
-"""The retriever that docs/sweeps.md tunes, as a function for `spanscore run --call`.
+"""The retriever that bench/sweeps/real.py tunes, as a function for `spanscore run --call`.
 
-SWEEP_CORPUS names a folder of text files. Embeddings are kept in the file that SWEEP_CACHE names.
+SWEEP_CORPUS names a folder of text files.
 No model answers: `input_tokens` counts what one would be given, the question and its passages.
 """
 
@@ -9,16 +9,14 @@ import shelve
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from tempfile import gettempdir
 
 import numpy as np
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
+from bench.data import CACHE, read_corpus
 from bench.experiment.chunking import fixed_chunks
 from bench.experiment.retrieval import EMBEDDING_MODEL, Retriever, bm25, dense, fused, minilm
-
-CACHE = os.environ.get("SWEEP_CACHE", str(Path(gettempdir(), "spanscore-embeddings")))
 
 
 def retrieve(question: str, chunk: int, k: int, retriever: str) -> dict:
@@ -34,15 +32,15 @@ def retrieve(question: str, chunk: int, k: int, retriever: str) -> dict:
 
 @cache
 def _retriever(chunk: int, kind: str) -> Retriever:
-    files = sorted(Path(os.environ["SWEEP_CORPUS"]).glob("*.txt"))
-    passages = fixed_chunks({file.stem: file.read_text(encoding="utf-8") for file in files}, chunk)
+    passages = fixed_chunks(read_corpus(Path(os.environ["SWEEP_CORPUS"])), chunk)
     if kind == "hybrid":
         return fused(bm25(passages), dense(passages, _embed))
     return bm25(passages) if kind == "bm25" else dense(passages, _embed)
 
 
 def _embed(texts: Sequence[str]) -> np.ndarray:
-    with shelve.open(CACHE) as known:
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with shelve.open(str(CACHE / "embeddings")) as known:
         for text in texts:
             if text not in known:
                 known[text] = _model()([text])[0]

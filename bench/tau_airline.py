@@ -1,21 +1,15 @@
 """τ-bench's airline trajectories, written out as spans and scored.
 
-    python -m bench.tau_airline
-
-Prints pass^k from the recorded rewards, and how well each tool metric predicts the reward.
+It gives pass^k from the recorded rewards, and how well each tool metric predicts the reward.
 """
 
-import json
-import os
-import tempfile
 from pathlib import Path
 
-import numpy as np
-from sklearn.metrics import balanced_accuracy_score, roc_auc_score
-
 import spanscore
+from bench.data import DATA, read_rows, write_rows
+from bench.markdown import table
+from bench.resampling import auc, with_interval
 from spanscore.emit import Recorder
-from spanscore.report.numbers import interval
 
 PUBLISHED = (0.420, 0.273, 0.220, 0.200)
 PREDICTORS = ("tool_selection", "tool_arguments", "tool_order", "tool_loop", "tool_errors", "steps")
@@ -27,11 +21,10 @@ class ToolError(Exception):
 
 def write_run(source: Path, folder: Path) -> tuple[Path, Path]:
     """Returns the traces and the gold set."""
-    trajectories = [json.loads(line) for line in source.read_text(encoding="utf-8").splitlines()]
-    traces, gold = folder / "airline.jsonl", folder / "gold.jsonl"
+    traces = folder / "airline.jsonl"
     rows = {}
     with Recorder(traces) as record:
-        for trajectory in trajectories:
+        for trajectory in read_rows(source):
             task = str(trajectory["task_id"])
             expected = trajectory["expected_tool_calls"]
             rows[task] = {
@@ -42,8 +35,7 @@ def write_run(source: Path, folder: Path) -> tuple[Path, Path]:
             with record.question(trajectory["instruction"], case_id=task) as question:
                 question.answer(replay(record, trajectory["messages"]))
                 question.score("reward", trajectory["reward"])
-    gold.write_text("".join(json.dumps(row) + "\n" for row in rows.values()), encoding="utf-8")
-    return traces, gold
+    return traces, write_rows(folder / "gold.jsonl", rows.values())
 
 
 def replay(record: Recorder, messages: list[dict]) -> str:
@@ -67,45 +59,25 @@ def replay(record: Recorder, messages: list[dict]) -> str:
     return said
 
 
-def predictions(results, metric: str) -> list[np.ndarray]:
-    """For each task, its trials' (score, reward), with higher scores the better ones."""
+def prediction(results: spanscore.Results, metric: str) -> list:
+    """How well a metric tells the trials that earned the reward from those that did not."""
     sign = -1 if results.metrics[metric].better == "lower" else 1
-    tasks = (zip(c.trials[metric], c.trials["reward"], strict=True) for c in results.cases)
-    pairs = ([(sign * score, won) for score, won in task if score is not None] for task in tasks)
-    return [np.array(task) for task in pairs if task]
+    trials = [
+        (case.id, reward, sign * score)
+        for case in results.cases
+        for score, reward in zip(case.trials[metric], case.trials["reward"], strict=True)
+        if score is not None
+    ]
+    return [f"`{metric}`", len(trials), with_interval(auc, *zip(*trials, strict=True))]
 
 
-def area_under_curve(tasks: list[np.ndarray]) -> float:
-    scores, rewards = np.concatenate(tasks).T
-    return roc_auc_score(rewards, scores)
-
-
-def main() -> None:
-    shared = Path(os.environ.get("SPANSCORE_SHARED", "../shared"))
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        traces, gold = write_run(shared / "data/tau_airline/trajectories.jsonl", folder)
-        (folder / "gate.toml").touch()
-        results = spanscore.score(traces, gold=gold, config=folder / "gate.toml")
-    for rate, published in zip(results.metrics["reward"].pass_k, PUBLISHED, strict=True):
-        print(f"pass^{rate.k} {interval(rate.mean, rate.low, rate.high)}, published {published}")
-    flipping = sum(case.flips("reward", 1) for case in results.cases)
-    print(f"{flipping} of {len(results.cases)} tasks flip\n")
-    print("metric          trials  area under the ROC curve  balanced accuracy of a best score")
-    rng = np.random.default_rng(0)
-    for metric in PREDICTORS:
-        tasks = predictions(results, metric)
-        draws = rng.integers(len(tasks), size=(1000, len(tasks)))
-        areas = [area_under_curve([tasks[index] for index in draw]) for draw in draws]
-        low, high = np.percentile(areas, [2.5, 97.5])
-        scores, rewards = np.concatenate(tasks).T
-        summary = results.metrics[metric]
-        accuracy = balanced_accuracy_score(rewards, abs(scores) == summary.best)
-        print(
-            f"{metric:15} {len(scores):6}  {area_under_curve(tasks):.2f} [{low:.2f}, {high:.2f}]"
-            + (f"{accuracy:13.2f}" if summary.bounded else "")
-        )
-
-
-if __name__ == "__main__":
-    main()
+def tables():
+    traces, gold = write_run(DATA / "tau_airline/trajectories.jsonl", Path.cwd())
+    results = spanscore.score(traces, gold=gold)
+    rates = results.metrics["reward"].pass_k
+    rows = {"spanscore": [rate.mean for rate in rates], "As published": PUBLISHED}
+    yield table(
+        ["", *(f"pass^{rate.k}" for rate in rates)],
+        ([name, *(f"{mean:.3f}" for mean in means)] for name, means in rows.items()),
+    )
+    yield table(["Metric", "Trials", "AUC"], (prediction(results, name) for name in PREDICTORS))

@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 from scipy import stats
 from sklearn import metrics
 
-from bench.corrected_scores import judges, simulate
+from bench.calibration.corrected import judges, simulate
 from spanscore.stats import agreement
 from spanscore.stats.agreement import estimates, point
 from spanscore.stats.ppi import corrected_mean, labels_only
@@ -127,7 +127,7 @@ def test_a_useless_judge_leaves_the_labels_alone():
 def test_corrected_means_cover_the_mean_of_human_labels(shared):
     found = {
         name: simulate(labels, scores, scale, 50, draws=1000)
-        for _, name, labels, scores, scale in judges(shared / "data")
+        for _, name, labels, scores, scale in judges()
         if name in ("gpt-4", "willia-umbrela1")
     }
     assert min(coverage for coverage, _ in found.values()) >= 0.93

@@ -1,4 +1,4 @@
-"""The quick form of `python -m bench.breakage`: the same changes, on the experiment's corpus."""
+"""The quick form of `python -m bench breakage`: the same changes, on the experiment's corpus."""
 
 import json
 

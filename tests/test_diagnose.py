@@ -4,8 +4,8 @@ from statistics import fmean
 
 import pytest
 from msgspec import structs
-from planted import FAULTS, GOLD, REFUSAL, trace
 
+from bench.planted import GOLD, REFUSAL, given_their_cause
 from spanscore.diagnose.causes import CAUSES
 from spanscore.diagnose.diagnose import diagnose
 from spanscore.model.case import Case, Document, ExpectedTool, GoldRow, ToolCall
@@ -19,17 +19,10 @@ def causes_of(cli, *arguments):
     return {case["id"]: case.get("cause") for case in done.json["cases"]}
 
 
-def test_planted_faults_get_their_cause(cli):
-    """Run with -s for the figures."""
-    right = {}
-    for name, (cause, rows, parts) in FAULTS.items():
-        trace(f"{name}.jsonl", rows, **parts)
-        found = causes_of(cli, f"{name}.jsonl", "--gold", GOLD, "--metrics", "mrr")
-        right[name] = [found[row["id"]] == cause for row in rows]
-    sound = right.pop("none")
+def test_planted_faults_get_their_cause():
+    right = given_their_cause()
+    sound = right.pop("None")
     faulty = [outcome for outcomes in right.values() for outcome in outcomes]
-    for name, outcomes in (right | {"all faults": faulty, "no fault": sound}).items():
-        print(f"{name}: {sum(outcomes)} of {len(outcomes)}")
     assert all(sound)
     assert fmean(faulty) >= 0.95
     assert min(map(fmean, right.values())) >= 0.85

@@ -8,7 +8,7 @@ import pytest
 from helpers import sample, scores, write_rows
 from rich.console import Console
 
-from bench.evidence import Stretch, count_by_offsets, cut, score
+from bench.retrieval.evidence import Stretch, count_by_offsets, cut, score
 from spanscore.commands.inspect.facts import show_facts
 from spanscore.metrics.context import evidence_recall
 from spanscore.model.case import Case, Document, GoldRow

@@ -8,7 +8,7 @@ import pytest
 from helpers import sample, write_rows
 from scripted_server import ScriptedServer, error, material
 
-from bench.pooling import measure
+from bench.retrieval.pooling import measure
 from spanscore.emit import Recorder
 
 SHEET = Path("sheet.csv")
@@ -248,7 +248,7 @@ def test_grading_the_pool_settles_a_gate_that_had_no_verdict(pool, cli, grade, c
 
 
 def test_on_trec_pooling_gives_the_verdicts_of_the_full_grades(shared):
-    better, worse = measure(shared / "data/trec_dl21", only={"p_bm25", "mono_h3"})
+    better, worse = measure([("mono_h3", "p_bm25"), ("p_bm25", "mono_h3")])
     assert (better.is_better, worse.is_better) == (True, False)
     assert (better.before, better.after, better.truth) == ("inconclusive", "pass", "pass")
     assert (worse.before, worse.after, worse.truth) == ("inconclusive", "block", "block")

@@ -10,7 +10,7 @@ from msgspec import structs
 from score_tables import SKIPPED, ones, results, save, write_table
 
 import spanscore
-from bench import ranking as simulation
+from bench.sweeps import simulation
 
 
 def tables(**runs):

@@ -1,11 +1,11 @@
 """Recording one version of the pipeline, and putting it to the gate."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
 import spanscore
 from bench.breakage.pipeline import Pipeline
+from bench.data import DATA, read_corpus, read_rows, write_rows
 from spanscore.emit import Recorder
 
 # What a gold row holds, by the name of its form. None is all of it.
@@ -46,19 +46,15 @@ class Bench:
         keys = GOLD_FORMS[form]
         rows = ({key: row[key] for key in keys or row if key in row} for row in self.gold)
         gold, settings = self.folder / f"gold, {form}.jsonl", self.folder / "empty.toml"
-        gold.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
         settings.touch()
-        return {"gold": gold, "config": settings}
+        return {"gold": write_rows(gold, rows), "config": settings}
 
 
-def read_xquad(folder: Path) -> tuple[dict[str, str], list[dict]]:
+def read_xquad() -> tuple[dict[str, str], list[dict]]:
     """The corpus, and the gold rows, each tagged with its article."""
-    corpus = {
-        path.stem: " ".join(path.read_text(encoding="utf-8").split())
-        for path in sorted((folder / "corpus").glob("*.txt"))
-    }
-    rows = map(json.loads, (folder / "gold.jsonl").read_text(encoding="utf-8").splitlines())
-    gold = [row | {"tags": [row["group"]]} for row in rows]
+    texts = read_corpus(DATA / "xquad_en/corpus")
+    corpus = {name: " ".join(text.split()) for name, text in texts.items()}
+    gold = [row | {"tags": [row["group"]]} for row in read_rows(DATA / "xquad_en/gold.jsonl")]
     for row in gold:
         del row["answer_sentence"]
     return corpus, gold

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from bench.local_judge.sets import edits, group_hash, load
+from bench.data import labelled
+from bench.local_judge.sets import edits, group_hash
 from spanscore.judge.local.batching import Pair
 from spanscore.judge.local.claims import claim_of
 from spanscore.judge.local.features import Claim, WordComparison, length_of
@@ -83,9 +84,9 @@ def claims_of(rows, read):
     found, rejected = [], np.zeros(len(rows), bool)
     for number, row in enumerate(rows):
         context = Context(enumerate(row["contexts"], 1))
-        labelled = labelled_claims(row)
-        length = length_of([*(text for text, _ in labelled), *row.get("rest", ())])
-        for text, faulty in labelled:
+        claims = labelled_claims(row)
+        length = length_of([*(text for text, _ in claims), *row.get("rest", ())])
+        for text, faulty in claims:
             words = compare_words(Claim(text, row["query"], length), context)
             if isinstance(words, WordComparison):
                 found.append((words, faulty, number))
@@ -107,7 +108,7 @@ def claims_of(rows, read):
 
 def training_claims(read):
     """Each edit counts twice: within its answer, and as a whole answer beside its original."""
-    sets = {name: load(name) for name in LABELLED} | edits()[1]
+    sets = {name: labelled(name) for name in LABELLED} | edits()[1]
     alone = sets["edits alone"] = [r | {"rest": ()} for rows in edits()[1].values() for r in rows]
     sets["originals alone"] = [row | {"answer": row["original"], "label": 1} for row in alone]
     return {name: claims_of(rows, read) for name, rows in sets.items()}
@@ -126,6 +127,13 @@ def fit(sets, without_fold=None):
     )
     named = dict(zip(sets[LABELLED[0]].names, coefficients.round(2).tolist(), strict=True))
     return Regression(round(float(intercept - CUTS[kappa.argmax()]), 2), named)
+
+
+def cross_validation(read):
+    """From a row to a regression that was fitted without the row's group."""
+    claims = training_claims(read)
+    regressions = [fit(claims, without_fold) for without_fold in range(FOLDS)]
+    return lambda row: regressions[fold_of(row)]
 
 
 def logistic_regression(features, faulty, weights):

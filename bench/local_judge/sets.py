@@ -2,19 +2,17 @@
 
 import hashlib
 import json
-import os
 import random
 import re
 from collections import defaultdict
 from functools import cache, cached_property
-from pathlib import Path
 
+from bench.data import CACHE, labelled
 from spanscore.judge.local.batching import Pair, Reading
 from spanscore.judge.local.claims import claim_of
 from spanscore.judge.local.words import tokens
 from spanscore.text.sentences import split_sentences
 
-DATA = Path(os.environ.get("SPANSCORE_SHARED", "../shared"), "data")
 COUNTED_EDITS, FITTED_EDITS = 50, 80
 _OPPOSITES = (
     "increase/decrease increases/decreases increased/decreased higher/lower high/low more/less "
@@ -29,17 +27,11 @@ def group_hash(row):
     return hashlib.sha256(f"local-judge {row['group']}".encode()).digest()
 
 
-@cache
-def load(name):
-    path = DATA / (f"{name}.jsonl" if "/" in name else f"{name}/items.jsonl")
-    return [json.loads(line) for line in path.read_bytes().splitlines()]
-
-
 def held_out(name, most_groups=None):
     """The half of a set's groups on which no rule or cut was chosen, or a sample of them."""
-    hashes = sorted({found for row in load(name) if (found := group_hash(row))[0] % 2})
+    hashes = sorted({found for row in labelled(name) if (found := group_hash(row))[0] % 2})
     chosen = set(hashes[:most_groups])
-    return [row for row in load(name) if group_hash(row) in chosen]
+    return [row for row in labelled(name) if group_hash(row) in chosen]
 
 
 def falsified(claim, context, choose):
@@ -75,7 +67,7 @@ def edits():
     They come from supported RAGTruth answers. No sentence is in both, however it was edited.
     """
     chance, by_kind = random.Random(0), defaultdict(dict)
-    for row in (row for row in load("ragtruth_qa") if row["label"]):
+    for row in (row for row in labelled("ragtruth_qa") if row["label"]):
         sentences = split_sentences(row["answer"])
         claims = [claim for sentence in sentences if (claim := claim_of(sentence, row["query"]))]
         for claim in claims:
@@ -96,8 +88,9 @@ def edits():
 class StoredReadings:
     """The pinned network behind a file, so that no pair is read twice and a run can be resumed."""
 
-    def __init__(self, path):
+    def __init__(self, path=CACHE / "readings.jsonl"):
         self._path = path
+        path.parent.mkdir(parents=True, exist_ok=True)
         lines = path.read_bytes().splitlines() if path.exists() else ()
         self._readings = {Pair(*row[:2]): Reading(*row[2:]) for row in map(json.loads, lines)}
 

@@ -13,7 +13,7 @@ from spanscore.stats.shuffle import largest_lead, lucky_lead
 from spanscore.stats.signflip import group_totals
 
 # Flipping is too ready to rule out a run whose gains are rare and large, so it gets less than the
-# whole of alpha. With all of it, bench/ranking.py loses 6.5% of FinanceBench's levelled systems.
+# whole of alpha. With all of it, bench/sweeps/ loses 6.5% of FinanceBench's levelled systems.
 FLIPS_SHARE = 0.6
 
 

@@ -21,8 +21,8 @@ from spanscore.stats.signflip import familywise_p_values
 from spanscore.text.wording import count
 
 INTERVAL_TAIL = 0.025
-SKEW_ALLOWANCE = 1.0  # see familywise_p_values; bench/gate_simulation.py shows what it buys
-# One anchor serves for many changes, so its luck does not even out. See bench/anchor_simulation.py.
+SKEW_ALLOWANCE = 1.0  # see familywise_p_values; bench/gate/paired.py shows what it buys
+# One anchor serves for many changes, so its luck does not even out. See bench/gate/anchor.py.
 LUCK_ALLOWANCE = 1.0
 
 

@@ -32,7 +32,7 @@ from spanscore.text.sentences import split_sentences
 
 Phrases = tuple[str, ...]
 
-# The weights of answer_grounding, chosen on the fitting half of the sets in bench/answers.py.
+# The weights of answer_grounding, chosen on the fitting half of the sets in bench/answers/.
 _FREE_WORDS = 2  # new words in each claim, which any rewording brings
 _NAME_WEIGHT = 3  # a new name counts as this many new words
 _HEAD_START = 4  # found words that every answer is given, so that a short one does not swing

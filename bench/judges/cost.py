@@ -1,16 +1,18 @@
 """What judging costs beside ragas and deepeval, against a scripted judge with 200 ms latency.
 
-    python -m bench.judge_cost [--no-peers]
-
-spanscore measures seven metrics, and each peer the five that it shares with the other.
+Each tool gets the same samples, and measures the five metrics that all three have.
 """
 
 import json
-import os
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
+import numpy as np
+
+from bench.data import ROOT, write_rows
+from bench.markdown import table
 from bench.speed import peers
 from bench.speed.timing import timed
 from tests.scripted_server import Response, ScriptedServer, overlap_judge
@@ -18,16 +20,20 @@ from tests.scripted_server import Response, ScriptedServer, overlap_judge
 CASES = 60
 CASE_CHARACTERS = 3_942
 LATENCY_SECONDS = 0.2
-HERE = Path(__file__).resolve().parent
+AT_ONCE = 16
+SETTINGS = f'[judge]\nmodel = "scripted"\nconcurrency = {AT_ONCE}\n'
 METRICS = (
-    "faithfulness,citation_support,answer_relevancy,answer_correctness,"
-    "context_precision,context_recall,context_relevancy"
+    "faithfulness",
+    "answer_relevancy",
+    "answer_correctness",
+    "context_precision",
+    "context_recall",
 )
 
 
 def samples():
     """Five passages of the experiment's corpus and an answer of three sentences, all distinct."""
-    paths = sorted((HERE / "experiment/corpus").glob("*.md"))
+    paths = sorted(ROOT.glob("bench/experiment/corpus/*.md"))
     corpus = " ".join(" ".join(path.read_text(encoding="utf-8") for path in paths).split())
     for n in range(CASES):
         query = f"What is the deductible on policy {n}, and when is it waived?"
@@ -69,31 +75,38 @@ def characters(body):
     return len("".join(texts)) + len(json.dumps(schema))
 
 
-def measure(name, command, script, folder):
-    (folder / "samples.jsonl").write_text("\n".join(map(json.dumps, samples())), encoding="utf-8")
-    (folder / "gate.toml").write_text('[judge]\nmodel = "scripted"\n', encoding="utf-8")
-    with ScriptedServer(script, LATENCY_SECONDS) as server:
-        os.environ.update(OPENAI_BASE_URL=server.url, OPENAI_API_KEY="scripted")
-        cold = timed(folder, *command, most=1)
-        chats = [body for body in server.requests if "messages" in body]
-        others = len(server.requests) - len(chats)
-        warm = timed(folder, *command)
-    calls = f"{len(chats) / CASES:.3g}" + (f", and {others / CASES:.3g} to embed" if others else "")
-    size = sum(map(characters, chats)) / CASES
-    print(f"| {name} | {calls} | {size:,.0f} | {cold.wall:.1f} | {warm.cpu:.2f} |", flush=True)
+def measure(command, script, read_scores):
+    """The cells of one tool's row. It stops unless every case got a score on every metric."""
+    with TemporaryDirectory() as name, ScriptedServer(script, LATENCY_SECONDS) as server:
+        folder = Path(name)
+        write_rows(folder / "samples.jsonl", samples())
+        (folder / "gate.toml").write_text(SETTINGS, encoding="utf-8")
+        with patch.dict("os.environ", OPENAI_BASE_URL=server.url, OPENAI_API_KEY="scripted"):
+            cold = timed(folder, *command, most=1)
+            requests = list(server.requests)
+            warm = timed(folder, *command)
+        scores = np.array(read_scores(json.loads((folder / "scores.json").read_bytes())), float)
+        if scores.shape != (CASES, len(METRICS)) or np.isnan(scores).any():
+            sys.exit(f"{command} left cases without scores: {scores}")
+        if len(server.requests) > len(requests):
+            sys.exit(f"{command} asked the judge again, in spite of its cache")
+    chats = [body for body in requests if "messages" in body]
+    calls = (f"{count / CASES:.3g}" for count in (len(chats), len(requests) - len(chats)))
+    size = round(sum(map(characters, chats)) / CASES)
+    return *calls, size, f"{cold.wall:.1f} s", f"{cold.cpu:.1f} s", f"{warm.cpu:.1f} s"
 
 
-def main():
-    print("| Tool | Calls per case | Characters per case | Cold, wall s | Warm, CPU s |")
-    print("|---|---|---|---|---|")
-    ours = [sys.executable, "-m", "spanscore", "score", "samples.jsonl", "--metrics", METRICS]
-    with TemporaryDirectory() as folder:
-        measure("spanscore", ours, overlap_judge, Path(folder))
-    for peer in () if "--no-peers" in sys.argv else ("ragas", "deepeval"):
-        command = [peers.program(peer), HERE / "judge_peers.py", peer, "samples.jsonl"]
-        with TemporaryDirectory() as folder:
-            measure(peer, command, peer_judge, Path(folder))
+def our_scores(results):
+    return [[case["scores"][name] for name in METRICS] for case in results["cases"]]
 
 
-if __name__ == "__main__":
-    main()
+def tables():
+    ours = [sys.executable, "-m", "spanscore", "score", "samples.jsonl", "--out", "scores.json"]
+    ours += ["--metrics", ",".join(METRICS)]
+    rows = [["spanscore", *measure(ours, overlap_judge, our_scores)]]
+    for peer in "ragas", "deepeval":
+        command = [peers.program(peer), ROOT / "bench/judges/peers.py", peer, AT_ONCE]
+        version = peers.REQUIREMENTS[peer][0].replace("==", " ")
+        rows.append([version, *measure(command, peer_judge, list)])
+    per_case = ["Chat calls a case", "Embedding calls", "Characters of prompt and schema"]
+    yield table(["Tool", *per_case, "First run, wall", "CPU", "Cached run, CPU"], rows)

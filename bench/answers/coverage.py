@@ -1,27 +1,21 @@
 """How far ordinary changes of retrieval move `question_coverage`, beside two real faults.
 
-    SPANSCORE_SHARED=DATA python -m bench.question_coverage
-
-It needs xquad_en, whose questions are tagged here with their article, and downloads a small
-embedding model. Each pair goes through the gate with no other metric.
+It downloads a small embedding model. Each pair goes through the gate with no other metric.
 """
 
-import json
-import logging
-import os
-from contextlib import chdir
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 import spanscore
 from bench.breakage.generator import sentences
 from bench.breakage.trial import read_xquad
+from bench.data import write_rows
 from bench.experiment.chunking import Passage, fixed_chunks
 from bench.experiment.retrieval import bm25, dense, fused, minilm
+from bench.markdown import table
 
 SETTINGS = """metrics = ["question_coverage"]
 [thresholds]
@@ -66,37 +60,27 @@ def changes(corpus):
     }
 
 
-def write_samples(path, retriever, gold):
-    with path.open("w", encoding="utf-8") as file:
-        for row in gold:
-            sample = {key: row[key] for key in ("id", "query", "tags")}
-            sample |= {"answer": "-", "contexts": [p.text for p in retriever(row["query"])]}
-            print(json.dumps(sample), file=file)
-    return path
+def score(retriever, gold):
+    samples = (
+        {key: row[key] for key in ("id", "query", "tags")}
+        | {"answer": "-", "contexts": [passage.text for passage in retriever(row["query"])]}
+        for row in gold
+    )
+    return spanscore.score(write_rows(Path("samples.jsonl"), samples))
 
 
-def report(corpus, gold, folder):
-    settings = folder / "gate.toml"
-    settings.write_text(SETTINGS)
-    tags = np.array([row["tags"][0] for row in gold])
-    print("| Change | Whole run | Worst tag | Tags past 0.2 | Verdict |\n" + "|---" * 5 + "|")
+def tables():
+    corpus, gold = read_xquad()
+    Path("gate.toml").write_text(SETTINGS)
+    tags, rows = np.array([row["tags"][0] for row in gold]), []
+    scored = cache(lambda retriever: score(retriever, gold))
     for name, retrievers in changes(corpus).items():
-        before, after = (
-            spanscore.score(write_samples(folder / f"{side}.jsonl", each, gold), config=settings)
-            for side, each in zip(("before", "after"), retrievers, strict=True)
-        )
+        before, after = map(scored, retrievers)
         was, now = (
             np.array([case.scores["question_coverage"] for case in run.cases], float)
             for run in (before, after)
         )
-        by_tag = np.array([np.nanmean((now - was)[tags == tag]) for tag in set(tags)])
-        figures = f"{np.nanmean(now - was):+.3f} | {by_tag.min():+.3f}"
-        verdict = spanscore.gate(after, before, config=settings).verdict
-        print(f"| {name} | {figures} | {(by_tag < -0.2).sum()} of {len(by_tag)} | {verdict} |")
-
-
-if __name__ == "__main__":
-    logging.disable()
-    xquad = read_xquad(Path(os.environ["SPANSCORE_SHARED"]) / "data" / "xquad_en")
-    with TemporaryDirectory() as scratch, chdir(scratch):  # away from any gold.jsonl
-        report(*xquad, Path(scratch))
+        worst = min(np.nanmean((now - was)[tags == tag]) for tag in set(tags))
+        verdict = spanscore.gate(after, before).verdict
+        rows.append([name, f"{np.nanmean(now - was):+.2f}", f"{worst:+.2f}", verdict])
+    yield table(["Change", "Whole run", "Worst tag", "Verdict"], rows)

@@ -1,6 +1,8 @@
-"""The experiment's pipeline with one fault planted in it, traced as a user's would be."""
+"""The experiment's pipeline with one fault planted in it, traced as a user's would be.
 
-import json
+The benchmark counts the cases to which `score` gives the planted cause.
+"""
+
 import math
 import random
 import re
@@ -10,12 +12,15 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
+import spanscore
+from bench.data import ROOT, read_rows
 from bench.experiment.chunking import Passage, load_corpus, section_chunks
 from bench.experiment.pipeline import prompt
+from bench.markdown import table
 from spanscore.emit import Recorder
 
-GOLD = Path(__file__).parent.parent / "gold.jsonl"
-ROWS = [json.loads(line) for line in GOLD.read_text(encoding="utf-8").splitlines()]
+GOLD = ROOT / "gold.jsonl"
+ROWS = read_rows(GOLD)
 SECTIONS = section_chunks(load_corpus())
 REFUSAL = "I don't know. The passages do not say."
 FETCHED, KEPT = 10, 3
@@ -110,19 +115,35 @@ UNANSWERABLE = [row for row in ROWS if not row["answerable"]]
 
 # By name: the cause that should be found, the rows, and the parts that replace the sound ones.
 FAULTS = {
-    "none": (None, HEALTHY + UNANSWERABLE, {}),
-    "crash": ("crashed", HEALTHY, {"generate": crash}),
-    "unindexed": ("never_retrieved", HEALTHY, {"retrieve": unindexed}),
-    "reranker": ("dropped", HEALTHY, {"rerank": bad_reranker}),
-    "cut-off": ("dropped", HEALTHY, {"retrieve": demoted}),
-    "flood": ("crowded_out", HEALTHY, {"retrieve": flooded}),
-    "other-section": ("chunk_lacks_fact", HEALTHY, {"retrieve": other_sections}),
-    "boundary": ("fact_cut", HEALTHY, {"retrieve": cut_in_two}),
-    "headings": ("fragments", HEALTHY, {"retrieve": headings_first}),
-    "timid": ("refused", HEALTHY, {"generate": lambda *_: REFUSAL}),
-    "misread": ("wrong_answer", [*filter(has_figures, HEALTHY)], {"generate": other_figures}),
-    "memory": ("right_without_support", HEALTHY, {"retrieve": unindexed, "generate": states_facts}),
-    "bold": ("answered_unanswerable", UNANSWERABLE, {"generate": lambda *_: "Yes, for 40 EUR."}),
+    "None": (None, HEALTHY + UNANSWERABLE, {}),
+    "The generator raises": ("crashed", HEALTHY, {"generate": crash}),
+    "The document is not indexed": ("never_retrieved", HEALTHY, {"retrieve": unindexed}),
+    "A reranker removes it": ("dropped", HEALTHY, {"rerank": bad_reranker}),
+    "It ranks just under the cut-off": ("dropped", HEALTHY, {"retrieve": demoted}),
+    "Windows of another document rank first": ("crowded_out", HEALTHY, {"retrieve": flooded}),
+    "Only its other sections are indexed": (
+        "chunk_lacks_fact",
+        HEALTHY,
+        {"retrieve": other_sections},
+    ),
+    "The fact is split at random": ("fact_cut", HEALTHY, {"retrieve": cut_in_two}),
+    "Headings come in place of sections": ("fragments", HEALTHY, {"retrieve": headings_first}),
+    "The generator always declines": ("refused", HEALTHY, {"generate": lambda *_: REFUSAL}),
+    "It changes every figure": (
+        "wrong_answer",
+        [*filter(has_figures, HEALTHY)],
+        {"generate": other_figures},
+    ),
+    "It answers from memory": (
+        "right_without_support",
+        HEALTHY,
+        {"retrieve": unindexed, "generate": states_facts},
+    ),
+    "It answers the unanswerable": (
+        "answered_unanswerable",
+        UNANSWERABLE,
+        {"generate": lambda *_: "Yes, for 40 EUR."},
+    ),
 }
 
 
@@ -142,3 +163,23 @@ def trace(path, rows, retrieve=search, rerank=None, generate=reader):
                     answer = generate(row, passages[:KEPT])
                     chat.response(answer)
                 question.answer(answer)
+
+
+def given_their_cause():
+    """For each fault, whether each of its cases gets the cause that it should."""
+    right = {}
+    for number, (name, (cause, rows, parts)) in enumerate(FAULTS.items()):
+        path = Path(f"fault-{number}.jsonl")
+        trace(path, rows, **parts)
+        cases = spanscore.score(path, gold=GOLD, metrics=["mrr"]).cases
+        found = {case.id: case.cause for case in cases}
+        right[name] = [found[row["id"]] == cause for row in rows]
+    return right
+
+
+def tables():
+    rows = []
+    for name, right in given_their_cause().items():
+        cause = FAULTS[name][0]
+        rows.append([name, f"`{cause}`" if cause else "none", f"{sum(right)} of {len(right)}"])
+    yield table(["Planted fault", "Expected cause", "Given it"], rows)

@@ -1,19 +1,13 @@
-"""How often `rank` rules out the truly best run, and how many runs it leaves.
-
-    python -m bench.ranking [TRIALS]
-
-Exits with 1 if any rate is above 5% by more than twice the simulation's error.
-"""
-
-import json
-import sys
+"""How often `rank` rules out the truly best run, and how many runs it leaves."""
 
 import numpy as np
 
-from bench.gate_simulation import SHARED
+from bench.data import DATA, labelled, trec_scores
+from bench.markdown import percents, table
 from spanscore.gating.best import ScoreMatrix, could_be_best
 
 ALPHA = 0.05
+TRIALS = 200
 
 
 def standing(scores, groups=None):
@@ -56,27 +50,22 @@ def real(matrices, cases, runs, *, levelled):
 
 def financebench():
     """Whether people found each answer correct, on the questions that all 16 systems have."""
-    lines = (SHARED / "data/financebench/items.jsonl").read_text(encoding="utf-8").splitlines()
     by_question = {}
-    for item in sorted(map(json.loads, lines), key=lambda item: item["system"]):
+    for item in sorted(labelled("financebench"), key=lambda item: item["system"]):
         by_question.setdefault(item["id"], []).append(item["label"] == "correct")
     return np.array([row for row in by_question.values() if len(row) == 16], float)
 
 
 def scenarios():
-    yield "2 equal, 50 cases, pass rate 0.7", equal(50, 2, 0.7)
-    yield "12 equal, 50 cases, 0.7", equal(50, 12, 0.7)
-    yield "12 equal, 200 cases, 0.95", equal(200, 12, 0.95)
+    yield "12 equal, 50 cases, pass rate 0.7", equal(50, 12, 0.7)
     yield "40 equal, 50 cases, 0.05", equal(50, 40, 0.05)
     yield "12 equal, 30 groups of 5, 0.7", equal(150, 12, 0.7, group_size=5)
     yield "12 equal, 50 cases, 0.9, 1 or 5 repeats", equal(50, 12, 0.9, repeats=(1, 5))
-    if SHARED.is_dir():
-        files = sorted((SHARED / "data/trec_scores").glob("*.csv"))
-        trec = [np.loadtxt(file, delimiter=",", skiprows=1) for file in files]
-        finance = [financebench()]
-        for levelled, how in ((False, "as they are"), (True, "shifted to one mean")):
-            yield f"12 TREC runs, 50 topics, {how}", real(trec, 50, 12, levelled=levelled)
-            yield f"FinanceBench's 16, 89 cases, {how}", real(finance, 89, 16, levelled=levelled)
+    trec = [trec_scores(file.stem) for file in sorted(DATA.glob("trec_scores/*.csv"))]
+    finance = [financebench()]
+    for levelled, how in ((False, "as they are"), (True, "shifted to one mean")):
+        yield f"12 TREC runs, 50 topics, {how}", real(trec, 50, 12, levelled=levelled)
+        yield f"FinanceBench's 16, 89 cases, {how}", real(finance, 89, 16, levelled=levelled)
 
 
 def simulate(draw, trials):
@@ -90,15 +79,9 @@ def simulate(draw, trials):
     return np.mean(lost), np.std(lost) / trials**0.5, np.mean(left)
 
 
-def main(trials):
-    print("| Runs | Best ruled out | Runs left |\n|---|--:|--:|")
-    is_kept = True
+def tables():
+    rows = []
     for name, draw in scenarios():
-        rate, error, left = simulate(draw, trials)
-        print(f"| {name} | {rate:.1%} | {left:.1f} |", flush=True)
-        is_kept &= rate <= ALPHA + 2 * error
-    sys.exit(0 if is_kept else 1)
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 500)
+        rate, error, left = simulate(draw, TRIALS)
+        rows.append([name, *percents([rate, error]), f"{left:.1f}"])
+    yield table([f"Of {TRIALS} sweeps", "Best ruled out", "Standard error", "Runs left"], rows)

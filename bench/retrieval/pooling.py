@@ -1,33 +1,29 @@
 """Whether the gate, `gold pool` and `gold add` give the right verdicts on incomplete grades.
 
-    python -m bench.pooling [--all-pairs]
-
 The data is TREC Deep Learning 2021: the top 10 of 42 real runs, and NIST's grades. A gold set
 starts with the grades of BM25's top 10 alone. Each pair of runs is gated on it, pooled, graded
 from NIST's file, merged and gated again. The verdict on all of NIST's grades is the truth.
-
-By default each run is gated against BM25, and BM25 against each run.
 """
 
-import argparse
 import csv
 import io
-import logging
-import os
-from collections import Counter, defaultdict
-from contextlib import chdir, redirect_stdout
+import random
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import redirect_stdout
 from itertools import permutations
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-import jsonlines
-
 import spanscore
+from bench.data import DATA, write_rows
+from bench.markdown import table
 from spanscore.cli.app import main as command_line
 
+TREC = DATA / "trec_dl21"
 BM25 = "p_bm25"
+OTHER_PAIRS = 200  # drawn at random from those without BM25
 FULL, START, POOLED, SHEET = "full.jsonl", "start.jsonl", "pooled.jsonl", "sheet.csv"
 
 Grades = dict[str, dict[str, int]]  # by topic, then by passage
@@ -58,24 +54,21 @@ def read_rankings(path: Path) -> dict[str, list[str]]:
     return rankings
 
 
-def write_inputs(data: Path, nist: Grades) -> list[str]:
-    """Writes each run as samples, and the two gold sets. Returns the names of the runs."""
-    lines = (data / "queries.tsv").read_text(encoding="utf-8").splitlines()
+def write_inputs(nist: Grades) -> None:
+    """Writes each run as samples, and the two gold sets."""
+    lines = (TREC / "queries.tsv").read_text(encoding="utf-8").splitlines()
     queries = dict(line.split("\t") for line in lines)
-    runs = {path.stem: read_rankings(path) for path in sorted((data / "runs").glob("*.txt"))}
+    runs = {path.stem: read_rankings(path) for path in sorted((TREC / "runs").glob("*.txt"))}
     for name, rankings in runs.items():
-        with jsonlines.open(f"{name}.jsonl", "w") as samples:
-            for topic in queries:
-                samples.write({"id": topic, "contexts": [{"id": id} for id in rankings[topic]]})
+        samples = ({"id": t, "contexts": [{"id": id} for id in rankings[t]]} for t in queries)
+        write_rows(Path(f"{name}.jsonl"), samples)
     start = {
         topic: {id: nist[topic][id] for id in runs[BM25][topic] if id in nist[topic]}
         for topic in queries
     }
     for name, grades in {FULL: nist, START: start}.items():
-        with jsonlines.open(name, "w") as gold:
-            for topic, query in queries.items():
-                gold.write({"id": topic, "query": query, "relevant_docs": grades[topic]})
-    return list(runs)
+        rows = ({"id": t, "query": queries[t], "relevant_docs": grades[t]} for t in queries)
+        write_rows(Path(name), rows)
 
 
 def run_command(*arguments: str) -> None:
@@ -112,37 +105,37 @@ def compare(candidate: str, baseline: str, nist: Grades, ndcg: dict[str, float])
     return Comparison(ndcg[candidate] > ndcg[baseline], truth, before, after, graded)
 
 
-def measure(data: Path, all_pairs: bool = False, only: set[str] | None = None) -> list[Comparison]:
-    """Compares pairs of runs, or of the runs in `only`, in a folder that is then removed."""
-    data = data.resolve()
-    nist = read_grades(data / "qrels.txt")
-    with TemporaryDirectory() as folder, chdir(folder):
-        names = [name for name in write_inputs(data, nist) if only is None or name in only]
-        ndcg = {n: spanscore.score(f"{n}.jsonl", gold=FULL).metrics["ndcg@10"].mean for n in names}
-        pairs = [pair for pair in permutations(names, 2) if all_pairs or BM25 in pair]
-        return [compare(candidate, baseline, nist, ndcg) for candidate, baseline in pairs]
+def measure(pairs: list[tuple[str, str]]) -> list[Comparison]:
+    """Compares each candidate with its baseline, in the working folder."""
+    nist = read_grades(TREC / "qrels.txt")
+    write_inputs(nist)
+    names = {name for pair in pairs for name in pair}
+    ndcg = {n: spanscore.score(f"{n}.jsonl", gold=FULL).metrics["ndcg@10"].mean for n in names}
+    return [compare(candidate, baseline, nist, ndcg) for candidate, baseline in pairs]
 
 
-def report(comparisons: list[Comparison]) -> None:
-    groups = {
-        "The candidate is truly better": [c for c in comparisons if c.is_better],
-        "All grades block": [c for c in comparisons if c.truth == "block"],
-        "All grades do not block": [c for c in comparisons if c.truth != "block"],
+def counts(pairs: list[Comparison]) -> dict[str, int]:
+    better = [pair for pair in pairs if pair.is_better]
+    worse = [pair for pair in pairs if pair.truth == "block"]
+    others = [pair for pair in pairs if pair.truth != "block"]
+    return {
+        "Pairs": len(pairs),
+        "Rows in the median sheet": round(median(pair.graded for pair in pairs)),
+        "**Truly better candidates**": len(better),
+        "blocked before pooling": sum(pair.before == "block" for pair in better),
+        "**Pairs that all of NIST's grades block**": len(worse),
+        "let through before pooling": sum(pair.before in ("pass", "warn") for pair in worse),
+        "without a verdict before pooling": sum(pair.before == "inconclusive" for pair in worse),
+        "blocked after pooling": sum(pair.after == "block" for pair in worse),
+        "**Pairs that they do not block**": len(others),
+        "wrongly blocked after pooling": sum(pair.after == "block" for pair in others),
     }
-    print(f"{len(comparisons)} pairs; the median sheet has", end=" ")
-    print(f"{median(c.graded for c in comparisons):.0f} rows.")
-    for title, group in groups.items():
-        print(f"\n{title}: {len(group)} pairs")
-        for stage in ("truth", "before", "after"):
-            verdicts = Counter(getattr(comparison, stage) for comparison in group)
-            print(f"  {stage:7}", ", ".join(f"{n} {name}" for name, n in sorted(verdicts.items())))
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument(
-        "--all-pairs", action="store_true", help="gate every run against every other"
-    )
-    logging.disable(logging.WARNING)
-    shared = Path(os.environ.get("SPANSCORE_SHARED", "../shared"))
-    report(measure(shared / "data" / "trec_dl21", parser.parse_args().all_pairs))
+def tables() -> Iterator[str]:
+    pairs = list(permutations(sorted(path.stem for path in TREC.glob("runs/*.txt")), 2))
+    with_bm25 = counts(measure([pair for pair in pairs if BM25 in pair]))
+    drawn = random.Random(0).sample([pair for pair in pairs if BM25 not in pair], OTHER_PAIRS)
+    without = counts(measure(drawn))
+    rows = ([name, count, without[name]] for name, count in with_bm25.items())
+    yield table(["", "Each run and BM25, both ways", "Random pairs of the others"], rows)

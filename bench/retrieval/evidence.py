@@ -1,26 +1,23 @@
 """The evidence metrics against an independent count by character offsets, over chunk sizes.
 
-    python -m bench.evidence
-
 The gold facts of `chunking_wiki` are verbatim excerpts. They are scored as they are, and widened
 to their paragraphs. The corpus is cut every so many characters, whatever stands there, and BM25
 picks the chunks. The independent count knows each chunk's offsets and matches no text; spanscore
 sees only the chunks' texts.
 """
 
-import json
-import os
 import re
-import tempfile
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from contextlib import chdir
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from math import log
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
 import spanscore
+from bench.data import DATA, read_corpus, read_rows, write_rows
+from bench.markdown import table
 
 SIZES = (200, 500, 1500)  # characters
 OVERLAPS = (0.0, 0.2)
@@ -47,14 +44,12 @@ def cut(stretch: Stretch, size: int, overlap: float) -> list[Stretch]:
     ]
 
 
-def search(
-    corpus: dict[str, str], rows: Sequence[Row], size: int, overlap: float
-) -> list[list[Stretch]]:
+def search(corpus: dict[str, str], rows: Sequence[Row], size: int) -> list[list[Stretch]]:
     """For each question, the best chunks by BM25."""
     chunks = [
         chunk
         for name, text in corpus.items()
-        for chunk in cut(Stretch(name, 0, len(text)), size, overlap)
+        for chunk in cut(Stretch(name, 0, len(text)), size, 0)
     ]
     counts = [Counter(_words(corpus[name][start:end])) for name, start, end in chunks]
     holders = Counter(word for count in counts for word in count)
@@ -99,10 +94,8 @@ def score(
         }
         for number, (row, context) in enumerate(zip(rows, contexts, strict=True))
     ]
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):  # away from any gate.toml
-        path = Path("samples.jsonl")
-        path.write_text("\n".join(map(json.dumps, samples)), encoding="utf-8")
-        return [case.scores for case in spanscore.score(path, metrics=METRICS).cases]
+    path = write_rows(Path("samples.jsonl"), samples)
+    return [case.scores for case in spanscore.score(path, metrics=METRICS).cases]
 
 
 def with_paragraphs(corpus: dict[str, str], row: Row) -> Row:
@@ -129,52 +122,44 @@ def _words(text: str) -> list[str]:
     return re.findall(r"\w+", text.lower())
 
 
-def _print_row(*cells: object) -> None:
-    print("|", " | ".join(f"{c:.3f}" if isinstance(c, float) else str(c) for c in cells), "|")
+def beside_offsets(corpus: dict[str, str], rows: Sequence[Row], size: int) -> list[str]:
+    contexts = search(corpus, rows, size)
+    scores = score(corpus, rows, contexts)
+    recall, precision, sufficiency = ([case[metric] for case in scores] for metric in METRICS)
+    counts = (count_by_offsets(corpus, *pair) for pair in zip(rows, contexts, strict=True))
+    true_recall, true_precision = zip(*counts, strict=True)
+    figures = [fmean(true_recall), fmean(recall), _largest_gap(true_recall, recall)]
+    figures += map(fmean, (true_precision, precision, sufficiency))
+    return [f"{figure:.3f}" for figure in figures]
 
 
-def compare_with_offsets(corpus: dict[str, str], rows: Sequence[Row]) -> None:
-    print("size, overlap; recall and precision (by offsets, measured, largest gap); sufficiency")
-    for size in SIZES:
-        for overlap in OVERLAPS:
-            contexts = search(corpus, rows, size, overlap)
-            scores = score(corpus, rows, contexts)
-            counts = [count_by_offsets(corpus, *pair) for pair in zip(rows, contexts, strict=True)]
-            cells = []
-            for metric, counted in zip(METRICS, zip(*counts, strict=True), strict=False):
-                measured = [case[metric] for case in scores]
-                gap = max(abs(a - b) for a, b in zip(counted, measured, strict=True))
-                cells += [fmean(counted), fmean(measured), gap]
-            sufficiency = fmean(case["context_sufficiency"] for case in scores)
-            _print_row(size, f"{overlap:.0%}", *cells, sufficiency)
-
-
-def compare_the_same_text(corpus: dict[str, str], rows: Sequence[Row]) -> None:
-    """Cuts each of the largest chunks again, so that the context's text stays the same."""
-    print("the same text cut again: size, overlap, evidence_recall, largest change in a question")
-    contexts = search(corpus, rows, SIZES[-1], 0)
+def cut_again(corpus: dict[str, str], rows: Sequence[Row]) -> Iterator[tuple[float, float]]:
+    """How far mean recall, and one question's, move when the same text comes in smaller chunks."""
+    contexts = search(corpus, rows, SIZES[-1])
     before = [case["evidence_recall"] for case in score(corpus, rows, contexts)]
-    _print_row(SIZES[-1], "0%", fmean(before), 0.0)
-    for size in SIZES[:-1]:
-        for overlap in OVERLAPS:
-            smaller = [[c for chunk in top for c in cut(chunk, size, overlap)] for top in contexts]
-            after = [case["evidence_recall"] for case in score(corpus, rows, smaller)]
-            change = max(abs(a - b) for a, b in zip(before, after, strict=True))
-            _print_row(size, f"{overlap:.0%}", fmean(after), change)
+    for size, overlap in product(SIZES[:-1], OVERLAPS):
+        smaller = [[c for chunk in top for c in cut(chunk, size, overlap)] for top in contexts]
+        after = [case["evidence_recall"] for case in score(corpus, rows, smaller)]
+        yield abs(fmean(after) - fmean(before)), _largest_gap(before, after)
 
 
-def main() -> None:
-    folder = Path(os.environ.get("SPANSCORE_SHARED", "../shared"), "data", "chunking_wiki")
-    paths = sorted((folder / "corpus").glob("*.txt"))
-    corpus = {path.stem: path.read_text(encoding="utf-8") for path in paths}
-    lines = (folder / "gold.jsonl").read_text(encoding="utf-8").splitlines()
-    excerpts = [json.loads(line) for line in lines]
-    paragraphs = [with_paragraphs(corpus, row) for row in excerpts]
-    for name, rows in {"Excerpts": excerpts, "Paragraphs": paragraphs}.items():
-        print(f"\n{name} as gold, {len(rows)} questions")
-        compare_with_offsets(corpus, rows)
-        compare_the_same_text(corpus, rows)
+def _largest_gap(some: Sequence[float], others: Sequence[float]) -> float:
+    return max(abs(one - other) for one, other in zip(some, others, strict=True))
 
 
-if __name__ == "__main__":
-    main()
+def tables() -> Iterator[str]:
+    corpus = read_corpus(DATA / "chunking_wiki/corpus")
+    excerpts = read_rows(DATA / "chunking_wiki/gold.jsonl")
+    golds = {"Excerpts": excerpts, "Paragraphs": [with_paragraphs(corpus, r) for r in excerpts]}
+    recall = ["Recall by offsets", "`evidence_recall`", "Largest gap in one question"]
+    others = ["Precision by offsets", "`evidence_precision`", "`context_sufficiency`"]
+    yield table(
+        ["Gold", "Chunk size", *recall, *others],
+        ([name, n, *beside_offsets(corpus, golds[name], n)] for name, n in product(golds, SIZES)),
+    )
+    moves = [move for rows in golds.values() for move in cut_again(corpus, rows)]
+    mean, single = map(max, zip(*moves, strict=True))
+    yield (
+        "When the largest chunks are cut again into smaller ones, with or without overlap, mean\n"
+        f"`evidence_recall` moves by at most {mean:.4f}, and one question's by {single:.3f}."
+    )

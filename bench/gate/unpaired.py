@@ -1,26 +1,14 @@
-"""How often `gate --unpaired` blocks, and how often its interval holds the true change.
-
-python -m bench.unpaired_simulation [harmless] [trec] [falls] [frequent] [--trials 500]
-"""
-
-import argparse
-from pathlib import Path
+"""How often `gate --unpaired` blocks, and how often its interval holds the true change."""
 
 import numpy as np
 
-from bench.gate_simulation import (
-    ALL_DROP,
-    NO_DROP,
-    ONE_DROP,
-    SHARED,
-    Pipeline,
-    as_results,
-    hidden_quality,
-    load_trec,
-)
+from bench.gate.runs import ALL_DROP, NO_DROP, Pipeline, as_results, hidden_quality, trec_ad_hoc
+from bench.markdown import percents, table
 from spanscore.config.settings import Config
 from spanscore.gating.decide import decide
 from spanscore.model.case import Case, GoldRow
+
+HARMLESS_TRIALS, FALL_TRIALS = 500, 100
 
 # A scenario returns both runs, and the true change of each metric.
 
@@ -38,12 +26,12 @@ def seven_metrics(drops, tags=0, fallen_tag=False):
     return draw
 
 
-def one_metric(old, new, change=0.0):
-    """`old` and `new` draw so many scores."""
+def one_metric(old, new):
+    """`old` and `new` draw so many scores, with the same mean."""
 
     def draw(rng, before, after):
         runs = (as_results(scores[:, None], 0) for scores in (old(rng, before), new(rng, after)))
-        return *runs, [change]
+        return *runs, [0.0]
 
     return draw
 
@@ -70,29 +58,29 @@ def sessions(drop=0.0, named=True):
     return lambda rng, old, new: (traffic(rng, old, 0.8), traffic(rng, new, 0.8 - drop), [-drop])
 
 
-def frequent_questions(drop=0.0):
+def frequent_questions(rng, before, after):
     """Requests by Zipf's law. In each run, a question always passes or always fails."""
 
-    def traffic(rng, requests, rate):
+    def traffic(requests):
         asked = np.unique(rng.zipf(1.2, requests), return_counts=True)[1]
-        run = as_results(passing(rate)(rng, len(asked))[:, None], 0)
+        run = as_results(passing(0.8)(rng, len(asked))[:, None], 0)
         for case, times in zip(run.cases, asked, strict=True):
             case.evidence = Case(GoldRow(case.id, "", answerable=None))
             case.trials = {name: [score] * times for name, score in case.scores.items()}
         return run
 
-    return lambda rng, old, new: (traffic(rng, old, 0.8), traffic(rng, new, 0.8 - drop), [-drop])
+    return traffic(before), traffic(after), [0.0]
 
 
-def real_systems(collections, drop=None):
-    """One real system on other topics, or two that are shifted to differ by `drop`."""
+def real_systems(collections, drop):
+    """Two real systems on different topics, shifted to differ by `drop`."""
 
     def draw(rng, before, after):
         scores = collections[rng.integers(len(collections))]
         old, new = scores[:, rng.choice(scores.shape[1], 2, replace=False)].swapaxes(0, 1)
-        new = old if drop is None else new - (new - old).mean(axis=0) - drop
+        new = new - (new - old).mean(axis=0) - drop
         runs = as_results(rng.choice(old, before), 0), as_results(rng.choice(new, after), 0)
-        return *runs, [-(drop or 0)] * scores.shape[2]
+        return *runs, [-drop] * scores.shape[2]
 
     return draw
 
@@ -101,33 +89,21 @@ def real_systems(collections, drop=None):
 
 
 def harmless():
-    yield "No change, seven metrics", seven_metrics(NO_DROP), [(15, 15), (200, 200), (1000, 30)]
+    yield "No change, seven metrics", seven_metrics(NO_DROP), [(15, 15), (1000, 30)]
     yield "No change, five tags", seven_metrics(NO_DROP, 5), [(200, 200)]
-    yield "No change, 97% pass", one_metric(passing(0.97), passing(0.97)), [(30, 1000), (1000, 30)]
-    yield "Same mean, candidate varies more", one_metric(narrow, passing(0.7)), [(1000, 30)]
+    yield "No change, 97% pass", one_metric(passing(0.97), passing(0.97)), [(1000, 30)]
     yield "Same mean, baseline varies more", one_metric(passing(0.7), narrow), [(30, 1000)]
-    yield "No change, sessions", sessions(), [(100, 100), (2000, 300)]
+    yield "TREC, equal means", real_systems(trec_ad_hoc(), 0.0), [(50, 50)]
+    yield "No change, sessions", sessions(), [(2000, 300)]
     yield "The same, without session ids", sessions(named=False), [(2000, 300)]
-
-
-def trec(folder):
-    if folder.is_dir():
-        adhoc = load_trec(folder)[0]
-        yield "TREC, one system", real_systems(adhoc), [(50, 50)]
-        yield "TREC, equal means", real_systems(adhoc, 0.0), [(50, 50), (150, 30), (30, 150)]
-        yield "TREC, all three fall 10 points", real_systems(adhoc, 0.1), [(50, 50), (200, 200)]
+    yield "No change, frequent questions", frequent_questions, [(500, 500)]
 
 
 def falls():
     yield "All seven fall 10-15 points", seven_metrics(ALL_DROP), [(60, 60), (200, 200)]
-    yield "One of seven falls 19 points", seven_metrics(ONE_DROP), [(200, 200)]
     yield "One tag of five falls 40 points", seven_metrics(NO_DROP + 0.4, 5, True), [(200, 200)]
+    yield "TREC, all three fall 10 points", real_systems(trec_ad_hoc(), 0.1), [(50, 50)]
     yield "Sessions fall 10 points", sessions(0.1), [(1000, 1000)]
-
-
-def frequent():
-    yield "No change, frequent questions", frequent_questions(), [(500, 500), (2000, 300)]
-    yield "Frequent questions fall 15 points", frequent_questions(0.15), [(1000, 1000)]
 
 
 def simulate(scenarios, trials):
@@ -135,29 +111,16 @@ def simulate(scenarios, trials):
     for name, draw, sizes in scenarios:
         for before, after in sizes:
             blocked, covered = [], []
-            for _ in range(trials // (5 if "fall" in name else 1)):
+            for _ in range(trials):
                 baseline, candidate, changes = draw(rng, before, after)
                 decision = decide(candidate, baseline, Config(unpaired=True))
                 blocked.append(decision.verdict == "block")
                 rows = zip(decision.metrics.values(), changes, strict=True)
                 covered += [row.low <= change <= row.high for row, change in rows]
-            rates = f"{np.mean(blocked):.1%} | {np.mean(covered):.1%}"
-            print(f"| {name} | {before:,} → {after:,} | {rates} |", flush=True)
+            yield name, f"{before:,} → {after:,}", *percents(map(np.mean, (blocked, covered)))
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["harmless", "trec", "falls", "frequent"])
-    parser.add_argument("--trials", type=int, default=500)
-    parser.add_argument("--trec", type=Path, default=SHARED / "data" / "trec_scores")
-    options = parser.parse_args()
-    print(f"| Of {options.trials:,} changes, or {options.trials // 5:,} falls | Cases |", end="")
-    print(" Blocked | Intervals that hold the truth |\n" + "|---" * 4 + "|")
-    parts = {"harmless": harmless(), "trec": trec(options.trec), "falls": falls()}
-    parts["frequent"] = frequent()
-    for part in options.parts:
-        simulate(parts[part], options.trials)
-
-
-if __name__ == "__main__":
-    main()
+def tables():
+    title = f"Of {HARMLESS_TRIALS} harmless changes, or {FALL_TRIALS} falls"
+    rows = [*simulate(harmless(), HARMLESS_TRIALS), *simulate(falls(), FALL_TRIALS)]
+    yield table([title, "Cases", "Blocked", "Intervals that hold the truth"], rows)

@@ -1,4 +1,7 @@
-"""ragas or deepeval on a samples file, for bench/judge_cost.py. Runs in the peer's environment."""
+"""python peers.py ragas|deepeval AT_ONCE
+
+Writes each sample's scores to scores.json. cost.py runs it in the peer's own environment.
+"""
 
 import asyncio
 import json
@@ -6,10 +9,9 @@ import sys
 from pathlib import Path
 
 MODEL = "gpt-4.1"  # only a name, for which both tools use structured output
-AT_ONCE = 16
 
 
-async def ragas(rows):
+async def ragas(rows, at_once):
     from openai import AsyncOpenAI
     from ragas.cache import DiskCacheBackend
     from ragas.embeddings import OpenAIEmbeddings
@@ -26,7 +28,7 @@ async def ragas(rows):
         (collections.ContextPrecision(llm), ("reference", "retrieved_contexts")),
         (collections.ContextRecall(llm), ("reference", "retrieved_contexts")),
     ]
-    slots = asyncio.Semaphore(AT_ONCE)
+    slots = asyncio.Semaphore(at_once)
 
     async def score(row, metric, needs):
         fields = {
@@ -35,12 +37,13 @@ async def ragas(rows):
             "retrieved_contexts": row["contexts"],
         }
         async with slots:
-            return await metric.ascore(row["query"], **{n: fields[n] for n in needs})
+            return (await metric.ascore(row["query"], **{n: fields[n] for n in needs})).value
 
-    await asyncio.gather(*(score(row, *metric) for row in rows for metric in metrics))
+    cases = (asyncio.gather(*(score(row, *metric) for metric in metrics)) for row in rows)
+    return await asyncio.gather(*cases)
 
 
-def deepeval(rows):
+def deepeval(rows, at_once):
     """Its leanest set-up: no reasons, and G-Eval with fixed steps."""
     from deepeval import evaluate, metrics
     from deepeval.evaluate import AsyncConfig, CacheConfig, DisplayConfig
@@ -67,16 +70,18 @@ def deepeval(rows):
         )
         for row in rows
     ]
-    evaluate(
+    results = evaluate(
         cases,
         [*(kind(model=MODEL, include_reason=False) for kind in kinds), correctness],
-        async_config=AsyncConfig(max_concurrent=AT_ONCE),
+        async_config=AsyncConfig(max_concurrent=at_once),
         cache_config=CacheConfig(use_cache=True),
         display_config=DisplayConfig(show_indicator=False, print_results=False),
     )
+    return [[metric.score for metric in case.metrics_data] for case in results.test_results]
 
 
 if __name__ == "__main__":
-    peer, path = sys.argv[1:]
-    samples = [json.loads(line) for line in Path(path).read_text(encoding="utf-8").splitlines()]
-    asyncio.run(ragas(samples)) if peer == "ragas" else deepeval(samples)
+    peer, at_once = sys.argv[1], int(sys.argv[2])
+    samples = [json.loads(line) for line in Path("samples.jsonl").read_bytes().splitlines()]
+    scores = asyncio.run(ragas(samples, at_once)) if peer == "ragas" else deepeval(samples, at_once)
+    Path("scores.json").write_text(json.dumps(scores), encoding="utf-8")

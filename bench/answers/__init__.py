@@ -1,0 +1,1 @@
+"""The answer metrics that need no judge."""

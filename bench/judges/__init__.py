@@ -1,0 +1,1 @@
+"""What a chat judge costs, and how a small one agrees with people."""

@@ -1,0 +1,1 @@
+"""The evidence metrics, and gold sets with incomplete grades."""

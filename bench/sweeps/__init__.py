@@ -1,0 +1,1 @@
+"""Choosing among configurations with `spanscore rank`."""
