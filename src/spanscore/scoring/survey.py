@@ -1,6 +1,6 @@
 """Marking each case with what only the whole run shows, so that a metric needs just one case.
 
-`read_case` does the work on one answer's text, and so can run in a worker beside the metrics.
+`read_case` does the work on one answer's text, and so runs in the workers.
 `mark_cases` counts those readings, and goes back to a case only where the counts point to it.
 """
 
@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
+from spanscore._util.parallel import map_in_batches
 from spanscore.metrics.boilerplate import answer_phrases, find_boilerplate
 from spanscore.metrics.citation_style import Numbering, cites_by_id, read_numbering
 from spanscore.metrics.stock_replies import find_stock_replies, reply_key
@@ -24,7 +25,8 @@ class AnswerReading(Struct, frozen=True, array_like=True):
 
 def survey(run: Run) -> Run:
     """The run with `stock_reply`, `boilerplate` and `cites_by_id` set on its cases."""
-    return structs.replace(run, cases=mark_cases(run.cases, list(map(read_case, run.cases))))
+    readings = map_in_batches(read_case, run.cases, "Reading answers")
+    return structs.replace(run, cases=mark_cases(run.cases, readings))
 
 
 def read_case(case: Case) -> AnswerReading:
