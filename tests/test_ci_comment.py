@@ -30,7 +30,7 @@ OTHERS = [
     ],
 )
 def test_only_its_own_comment_is_edited(ours, request_made):
-    page = (ROOT / "docs" / "ci.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/guides/gate-a-change.md").read_text(encoding="utf-8")
     script = textwrap.dedent(page.partition("run: |\n")[2].partition("```")[0])
     Path("comments.json").write_text(json.dumps([*ours, *OTHERS]))
     Path("comment.md").write_text("PASS")

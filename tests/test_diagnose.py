@@ -194,5 +194,5 @@ def test_gate_shows_only_the_causes_that_grew(cli):
 
 
 def test_every_cause_is_in_the_manual():
-    manual = (ROOT / "docs/diagnosis.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/guides/find-out-why.md").read_text(encoding="utf-8")
     assert [key for key in CAUSES if f"`{key}`" not in manual] == []

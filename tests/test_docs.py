@@ -1,29 +1,46 @@
 """The manual's examples do what it says, its links lead somewhere, and its pages are current.
 
 A comment above a fenced block says what to do with it: `<!-- file: NAME -->` writes it to a file,
-and `<!-- run -->` or `<!-- run: exit 1 -->` runs it. On a page that runs anything, each `text`
-block is sample output, and every line of it must have been printed. A page with
+and `<!-- run -->` or `<!-- run: exit 1 -->` runs it, a line at a time. The exit code is that of the
+last line. On a page that runs anything, each `text` block is sample output: its lines must have been
+printed, in that order, since the block before it. In them, `...` stands for any words. A page with
 `<!-- in the repository -->` runs beside the committed experiment.
 """
 
+import ast
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 import pytest
 import typer
 from conftest import ROOT
 
 from docs.generate import PAGES as GENERATED
 from spanscore.cli.app import build_app
+from spanscore.config.attributes import AttributeNames
+from spanscore.config.columns import ColumnPaths
+from spanscore.config.judge import Criterion, JudgeSettings
 from spanscore.config.load import load_config
+from spanscore.config.pipeline import PipelineSettings
+from spanscore.config.prices import Price
+from spanscore.config.section import Section
+from spanscore.config.settings import Config, FileSettings
+from spanscore.config.thresholds import GateSettings, Threshold
 
 README = ROOT / "README.md"
-PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+BENCHMARKS = ROOT / "bench/README.md"
+SETTINGS = ROOT / "docs/reference/settings.md"
+PAGES = [README, *sorted((ROOT / "docs").rglob("*.md"))]
+SOURCE = ROOT / "src/spanscore"
 EXPERIMENT = ("gate.toml", "gold.jsonl", "labels.csv", "judge-cache.jsonl")
 FENCE = re.compile(r"(?:^<!-- (run|file)(?:: (.*?))? -->\n+)?^```(\w*)\n(.*?)^```", re.M | re.S)
 # A command in a shell block or in backticks, up to a comment, a pipe or the pipeline's command.
@@ -46,96 +63,173 @@ def blocks(page):
     return [Block(*found) for found in FENCE.findall(read(page))]
 
 
-def each_page(wanted=lambda page: True):
+def section(page, title):
+    """The text under a second-level heading."""
+    return read(page).split(f"\n## {title}\n")[1].partition("\n## ")[0]
+
+
+def each_page(wanted):
     """Runs a test on the pages that give it something to check. There must be some."""
     pages = list(filter(wanted, PAGES))
     assert pages
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
-def copy_experiment(folder):
-    folder.mkdir(exist_ok=True)
+def write(name, text):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(text, encoding="utf-8")
+
+
+def copy_experiment():
     for name in EXPERIMENT:
-        shutil.copy(ROOT / name, folder)
-    for name in ("traces", "examples", "bench"):
-        shutil.copytree(ROOT / name, folder / name)
-    return folder
+        shutil.copy(ROOT / name, name)
+    for name in ("traces", "examples"):
+        shutil.copytree(ROOT / name, name)
 
 
-def run(code, language, folder, exit_code=0):
-    """Runs an example as a reader would, checks how it ended, and returns what it printed."""
-    environment = {k: v for k, v in os.environ.items() if not k.startswith(("GITHUB_", "OTEL_"))}
-    environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment["COLUMNS"] = "80"
-    shell = [sys.executable, "-c"] if language == "python" else ["bash", "-eo", "pipefail", "-c"]
-    done = subprocess.run(
-        [*shell, code], cwd=folder, env=environment, capture_output=True, text=True
-    )
-    printed = done.stdout + done.stderr
-    assert done.returncode == exit_code, code + printed
-    assert "Traceback" not in printed, code + printed
-    if language != "python":
-        assert printed.strip() or not COMMAND.search(code), f"printed nothing: {code}"
-        for name in WRITTEN.findall(code):
-            path = folder / name
-            is_written = any(path.iterdir()) if path.is_dir() else path.stat().st_size
-            assert is_written, f"{name} is empty"
+def run_commands(cli, lines, exit_code):
+    """Runs commands as a reader would, checks how they ended, and returns what they printed."""
+    printed = ""
+    for number, line in enumerate(lines, 1):
+        program, *arguments = shlex.split(line, comments=True)
+        if program != "spanscore":
+            subprocess.run([program, *arguments], check=True)
+            continue
+        done = cli(*arguments)
+        assert done.code == (exit_code if number == len(lines) else 0), line + done.text
+        assert done.text, f"printed nothing: {line}"
+        for path in map(Path, WRITTEN.findall(line)):
+            assert any(path.iterdir()) if path.is_dir() else path.stat().st_size, f"{path} is empty"
+        printed += done.out + done.err
     return printed
 
 
-def run_demo(folder):
-    """Runs the recipe of `make demo`, whose output the README shows."""
-    recipe = re.search(r"^demo:.*\n((?:\t.*\n)+)", read(ROOT / "Makefile"), re.M)[1]
-    script = recipe.replace("$(BIN)/", "").replace("$$", "$")
-    return run(f"set +e\n{script}", "sh", copy_experiment(folder))
+def run_python(code):
+    """Runs an example, and any test that it defines."""
+    names = {}
+    exec(code, names)
+    for name in names:
+        if name.startswith("test_"):
+            names[name]()
 
 
 def lines_not_printed(sample, printed):
-    """The lines of a sample that the output lacks. Spacing, rules and lines of dots are ignored."""
-    output = " ".join(printed.split())
-    lines = (" ".join(line.split()) for line in sample.splitlines() if re.search(r"\w", line))
-    return [line for line in lines if not re.search(rf"(?<!\S){re.escape(line)}(?!\S)", output)]
+    """The lines of a sample that the output lacks, or has earlier. Spacing and rules are ignored."""
+    rest, missing = " ".join(printed.split()), []
+    for line in (" ".join(line.split()) for line in sample.splitlines() if re.search(r"\w", line)):
+        pattern = re.escape(line).replace(re.escape("..."), ".*?")
+        if found := re.search(rf"(?<!\S){pattern}(?!\S)", rest):
+            rest = rest[found.end() :]
+        else:
+            missing.append(line)
+    return missing
 
 
 def test_a_sample_must_match_to_the_last_digit():
     printed = "block  mrr   -0.183  60\n─────\nPASS"
-    assert lines_not_printed("block mrr -0.183 60\n───\n...\nPASS\n", printed) == []
+    assert lines_not_printed("block ... -0.183 60\n───\n...\nPASS\n", printed) == []
     assert lines_not_printed("block mrr -0.18\nFAIL\n", printed) == ["block mrr -0.18", "FAIL"]
+    assert lines_not_printed("PASS\nblock mrr\n", printed) == ["block mrr"]
 
 
 @each_page(lambda page: any(block.action == "run" for block in blocks(page)))
-def test_examples_run_and_print_what_the_page_shows(page, tmp_path):
-    folder = tmp_path / "project"
-    folder.mkdir()
+def test_examples_run_and_print_what_the_page_shows(page, cli, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     if "<!-- in the repository -->" in read(page):
-        copy_experiment(folder)
-    printed = run_demo(tmp_path / "demo") if page == README else ""
+        copy_experiment()
+    printed = ""
     for action, detail, language, code in blocks(page):
         if action == "file":
-            (folder / detail).parent.mkdir(parents=True, exist_ok=True)
-            (folder / detail).write_text(code, encoding="utf-8")
+            write(detail, code)
+        elif action == "run" and language == "python":
+            run_python(code)
         elif action == "run":
-            printed += run(code, language, folder, int(detail.removeprefix("exit ") or 0))
-        elif language == "text":
+            printed += run_commands(cli, code.splitlines(), int(detail.removeprefix("exit ") or 0))
+        elif language == "text" and page != README:  # The README's sample is the demo's.
             assert lines_not_printed(code, printed) == [], printed
+            printed = ""
 
 
-def test_the_readme_shows_output_and_every_mark_has_its_block():
-    assert any(block.language == "text" for block in blocks(README))
+def test_the_readme_shows_what_the_demo_prints(cli):
+    copy_experiment()
+    recipe = re.search(r"^demo:.*\n((?:\t.*\n)+)", read(ROOT / "Makefile"), re.M)[1]
+    printed = run_commands(cli, re.findall(r"\$\(BIN\)/([^;\n]+)", recipe), exit_code=1)
+    [sample] = [block.code for block in blocks(README) if block.language == "text"]
+    assert lines_not_printed(sample, printed) == [], printed
+
+    kappa, cases = re.search(r"kappa (\S+) on (\d+) labels", " ".join(printed.split())).groups()
+    assert f"a kappa of {kappa} on the {cases} cases" in " ".join(read(README).split())
+
+
+def test_every_mark_has_its_block():
     for page in PAGES:
         marks = re.findall(r"^<!-- (run|file)\b", read(page), re.M)
         assert marks == [block.action for block in blocks(page) if block.action], page.name
 
 
 @each_page(lambda page: any(block.language == "toml" for block in blocks(page)))
-def test_settings_are_valid(page, tmp_path):
+def test_settings_are_valid(page):
     for action, detail, language, code in blocks(page):
         if action == "file":  # the settings may name it
-            (tmp_path / detail).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / detail).write_text(code, encoding="utf-8")
+            write(detail, code)
         if language == "toml":
-            (tmp_path / "example.toml").write_text(code, encoding="utf-8")
-            load_config(tmp_path / "example.toml")
+            write("example.toml", code)
+            load_config(Path("example.toml"))
+
+
+TABLES = {
+    "Top-level keys": FileSettings,
+    "`[gate]`": GateSettings,
+    "`[thresholds]`": Threshold,
+    "`[pipeline]`": PipelineSettings,
+    "`[judge]`": JudgeSettings,
+    "`[criteria.NAME]`": Criterion,
+    "`[prices]`": Price,
+    "`[columns]`": ColumnPaths,
+    "`[attributes]`": AttributeNames,
+}
+
+
+def test_the_settings_page_has_every_table():
+    assert set(TABLES.values()) == set(Section.__subclasses__())
+    assert FileSettings.__subclasses__() == [Config]
+
+
+@pytest.mark.parametrize("title", TABLES)
+def test_the_settings_page_has_every_key_and_its_default(title):
+    header, _, *rows = re.search(r"^\| Key .*?\n\n", section(SETTINGS, title) + "\n", re.M | re.S)[
+        0
+    ].strip().splitlines()
+    cells = [row.split("|")[1:3] for row in rows]
+    listed = {key: second.strip() for keys, second in cells for key in re.findall("`(.+?)`", keys)}
+    if TABLES[title] is FileSettings:
+        listed |= {table: None for table in re.findall(r"^## `\[(\w+)", read(SETTINGS), re.M)}
+    fields = msgspec.structs.fields(TABLES[title])
+    assert set(listed) == {field.name for field in fields}
+
+    for field in fields:
+        if isinstance(field.default, int | float):
+            assert "Default" in header
+            assert tomllib.loads(f"it = {listed[field.name].strip('`')}")["it"] == field.default
+
+
+def test_the_settings_page_has_every_environment_variable():
+    """A variable is a text in capitals with an underscore, in a file that touches the environment."""
+    listed = re.findall(r"`([A-Z][A-Z0-9_*]+)`", read(SETTINGS))
+    code = [read(path) for path in SOURCE.rglob("*.py")]
+    named = {
+        node.value
+        for text in code
+        if re.search(r"os\.environ|os\.getenv|\bsetting\(", text)
+        for node in ast.walk(ast.parse(text))
+        if isinstance(node, ast.Constant) and re.fullmatch(r"[A-Z]+(_[A-Z0-9]+)+", str(node.value))
+    }
+    assert {"OPENAI_API_KEY", "PHOENIX_API_KEY", "OTEL_TRACES_SAMPLER"} <= named
+    missing = {name for name in named if not any(fnmatch(name, each) for each in listed)}
+    assert missing - NOT_VARIABLES == set()
+
+
+NOT_VARIABLES = set()
 
 
 def commands_in(page):
@@ -158,20 +252,31 @@ def test_every_command_and_flag_exists(page):
         assert used <= flags | {"--help"}, words
 
 
-@each_page(lambda page: "](" in read(page))
+@pytest.mark.parametrize("page", [*PAGES, BENCHMARKS, ROOT / "CHANGELOG.md"], ids=lambda p: p.name)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"`[^`\n]*`", "", FENCE.sub("", read(page)))
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:
-            headings = re.findall(r"^#+ (.*)", read(path), re.M)
+            headings = re.findall(r"^#+ (.*)", FENCE.sub("", read(path)), re.M)
             slugs = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
             assert anchor in slugs, f"{target}#{anchor}"
 
 
+def test_pages_that_the_source_names_exist():
+    files = [*SOURCE.rglob("*.py"), *SOURCE.rglob("*.jinja")]
+    named = {name for path in files for name in re.findall(r"\bdocs/[\w/-]+\.md", read(path))}
+    assert named and [name for name in named if not (ROOT / name).exists()] == []
+
+
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in read(README)] == []
+    names = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
+    assert [name for name in names if f"]({name})" not in read(README)] == []
+
+
+def test_the_manual_stays_short():
+    assert sum(len(read(page).split()) for page in PAGES) < 26_000
 
 
 @pytest.mark.parametrize("name", GENERATED)

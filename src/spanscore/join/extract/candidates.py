@@ -8,7 +8,7 @@ from spanscore.join.timeline import TimedList, encloses
 from spanscore.model.unknown import Unknown
 
 NO_RETRIEVAL = Unknown(
-    "no span lists retrieved documents. Trace the retriever: see docs/producers.md."
+    "no span lists retrieved documents. Trace the retriever: see docs/guides/trace-a-pipeline.md."
 )
 
 
