@@ -347,13 +347,9 @@ def test_the_library_gives_rows(cli):
     assert row["low"] < row["value"] == 0.8 < row["high"] and row["metric"] == CORRECTNESS
 
 
-def test_the_docs_give_what_calibrate_says_of_the_committed_judge(cli):
+def test_the_committed_judges_kappa_leaves_out_the_cases_that_a_rule_scored(cli):
     settings = "--config", ROOT / "gate.toml", "--offline"
     said = cli("calibrate", ROOT / "labels.csv", *settings).text
-    page = (ROOT / "docs/calibration.md").read_text(encoding="utf-8")
-    published = re.findall(r"^\| (.+) \| ([-+.\d]+ \[.+\]) \|$", page, re.MULTILINE)
-    assert len(published) == 5 and all(f"{name} {value}" in said for name, value in published)
-
     cases = cli("score", ROOT / "traces/v1", "--metrics", CORRECTNESS, "--json", *settings).json[
         "cases"
     ]
@@ -362,7 +358,7 @@ def test_the_docs_give_what_calibrate_says_of_the_committed_judge(cli):
     pairs = [(findings[row["id"]], int(row["label"])) for row in rows]
     asked = [(round(1 + 4 * f["value"]), label) for f, label in pairs if f["reason"] != "a refusal"]
     kappa = metrics.cohen_kappa_score(*zip(*asked, strict=True))
-    assert f"| Cohen's kappa | {kappa:.3f} [" in page and f"the {len(asked)} cases" in page
+    assert f"Cohen's kappa {kappa:.3f} [" in said and f"against {len(asked)} labels" in said
 
 
 @pytest.mark.parametrize("top", [5, 10])

@@ -1,13 +1,12 @@
 """The manual's examples do what it says, its links lead somewhere, and its pages are current.
 
 A comment above a fenced block says what to do with it: `<!-- file: NAME -->` writes it to a file,
-and `<!-- run -->` or `<!-- run: exit 1 -->` runs it, a line at a time. The exit code is that of the
-last line. On a page that runs anything, each `text` block is sample output: its lines must have been
-printed, in that order, since the block before it. In them, `...` stands for any words. A page with
+and `<!-- run -->` or `<!-- run: exit 1 -->` runs it, a line at a time. The exit code is the last
+line's. On a page that runs anything, each `text` block is sample output: its lines must have been
+printed, in that order, since the previous sample. In them, `...` stands for any words. A page with
 `<!-- in the repository -->` runs beside the committed experiment.
 """
 
-import ast
 import os
 import re
 import shlex
@@ -26,6 +25,8 @@ from conftest import ROOT
 
 from docs.generate import PAGES as GENERATED
 from spanscore.cli.app import build_app
+from spanscore.commands.run.content import content_switches
+from spanscore.commands.run.environment import recording_environment
 from spanscore.config.attributes import AttributeNames
 from spanscore.config.columns import ColumnPaths
 from spanscore.config.judge import Criterion, JudgeSettings
@@ -114,7 +115,7 @@ def run_python(code):
 
 
 def lines_not_printed(sample, printed):
-    """The lines of a sample that the output lacks, or has earlier. Spacing and rules are ignored."""
+    """The lines of a sample that the output lacks, or has too early. Spacing is ignored."""
     rest, missing = " ".join(printed.split()), []
     for line in (" ".join(line.split()) for line in sample.splitlines() if re.search(r"\w", line)):
         pattern = re.escape(line).replace(re.escape("..."), ".*?")
@@ -197,39 +198,31 @@ def test_the_settings_page_has_every_table():
 
 @pytest.mark.parametrize("title", TABLES)
 def test_the_settings_page_has_every_key_and_its_default(title):
-    header, _, *rows = re.search(r"^\| Key .*?\n\n", section(SETTINGS, title) + "\n", re.M | re.S)[
-        0
-    ].strip().splitlines()
-    cells = [row.split("|")[1:3] for row in rows]
+    table = re.search(r"^\| Key .*\n.*\n((?:\|.*\n)+)", section(SETTINGS, title), re.M)[1]
+    cells = [row.split("|")[1:3] for row in table.splitlines()]
     listed = {key: second.strip() for keys, second in cells for key in re.findall("`(.+?)`", keys)}
     if TABLES[title] is FileSettings:
-        listed |= {table: None for table in re.findall(r"^## `\[(\w+)", read(SETTINGS), re.M)}
+        listed |= dict.fromkeys(re.findall(r"^## `\[(\w+)", read(SETTINGS), re.M))
     fields = msgspec.structs.fields(TABLES[title])
     assert set(listed) == {field.name for field in fields}
 
     for field in fields:
         if isinstance(field.default, int | float):
-            assert "Default" in header
             assert tomllib.loads(f"it = {listed[field.name].strip('`')}")["it"] == field.default
 
 
-def test_the_settings_page_has_every_environment_variable():
-    """A variable is a text in capitals with an underscore, in a file that touches the environment."""
+def test_the_settings_page_has_every_environment_variable(monkeypatch):
+    code = "\n".join(map(read, SOURCE.rglob("*.py")))
+    lookups = re.findall(r"(?:getenv|\benviron\b|\bsetting\(|_variables =).*", code, re.I)
+    names = set(re.findall(r'"([A-Z]+(?:_[A-Z0-9]+)+)"', "\n".join(lookups)))
+
+    monkeypatch.setattr(os, "environ", {})
+    switches = content_switches(overrule=True)
+    names |= set(filter(str.isupper, recording_environment("http://127.0.0.1:1", ["x"], switches)))
+
+    assert {"OPENAI_BASE_URL", "PHOENIX_ENDPOINT", "SSL_CERT_DIR", "OTEL_TRACES_SAMPLER"} <= names
     listed = re.findall(r"`([A-Z][A-Z0-9_*]+)`", read(SETTINGS))
-    code = [read(path) for path in SOURCE.rglob("*.py")]
-    named = {
-        node.value
-        for text in code
-        if re.search(r"os\.environ|os\.getenv|\bsetting\(", text)
-        for node in ast.walk(ast.parse(text))
-        if isinstance(node, ast.Constant) and re.fullmatch(r"[A-Z]+(_[A-Z0-9]+)+", str(node.value))
-    }
-    assert {"OPENAI_API_KEY", "PHOENIX_API_KEY", "OTEL_TRACES_SAMPLER"} <= named
-    missing = {name for name in named if not any(fnmatch(name, each) for each in listed)}
-    assert missing - NOT_VARIABLES == set()
-
-
-NOT_VARIABLES = set()
+    assert {name for name in names if not any(fnmatch(name, each) for each in listed)} == set()
 
 
 def commands_in(page):

@@ -13,7 +13,12 @@ ConfigOption = Annotated[
     Option("--config", metavar="FILE", help="Settings. Default: gate.toml, if there is one."),
 ]
 GoldOption = Annotated[
-    Path | None, Option("--gold", metavar="FILE", help="The gold set. Default: the one in gate.toml, else gold.jsonl.")
+    Path | None,
+    Option(
+        "--gold",
+        metavar="FILE",
+        help="The gold set. Default: the one in gate.toml, else gold.jsonl.",
+    ),
 ]
 MetricsOption = Annotated[
     str | None,
