@@ -126,7 +126,9 @@ def role_of(fields: dict[str, Any]) -> str | None:
         role = fields.get("type")
     if type(role) is not str:
         return None
-    return ROLES.get(role) or ROLES.get(role.lower().rpartition(".")[2].replace("message", ""))
+    return ROLES.get(role) or ROLES.get(
+        role.strip().lower().rpartition(".")[2].replace("message", "")
+    )
 
 
 def last_user_text(messages: list[Message] | tuple[Message, ...]) -> str | None:

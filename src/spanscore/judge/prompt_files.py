@@ -37,7 +37,7 @@ def load_prompts(overrides: Path | None) -> dict[str, str]:
     """Each prompt's text by name, the user's where their folder has a file of that name."""
     paths = {path.stem: path for path in BUILT_IN.glob("*.txt")}
     if overrides:
-        own = sorted(overrides.glob("*.txt"))
+        own = sorted(overrides.glob("*.[tT][xX][tT]"))
         if not own:
             raise InputError(f"holds no prompts. Copy those to change from {BUILT_IN}.", overrides)
         for path in own:

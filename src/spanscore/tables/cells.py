@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Container, Iterator
 from itertools import islice
 from typing import Any
@@ -25,6 +26,8 @@ SHOWN_ITEMS = 8
 
 # NumPy prints no commas, and Python would read its ['a' 'b'] as the one text "ab".
 _NUMPY_LIST = re.compile(rf"\[\s*(?:{QUOTED_STRING}\s*)++\]", re.DOTALL)
+# Between a list's items it is a space, and inside them it is text. An open string runs to the end.
+_NO_BREAK_SPACE = re.compile(rf"""({QUOTED_STRING}|['"].*)|\xa0""", re.DOTALL)
 _LITERAL_START = re.compile(r"""[\[{]\s*['"“‘{]""")
 _NAME_SEPARATOR = r"[|;\n]|(?<!\\),"  # a comma within a name is written \,
 _FORMULA = re.compile(r"['\s]*[=+@-]")
@@ -102,7 +105,8 @@ def tags(value: Any, *, is_csv: bool) -> tuple[str, ...]:
     if is_blank(value):
         tag = name(value, "tags", is_csv=is_csv)
         return (tag,) if tag else ()
-    return tuple(dict.fromkeys(texts(names(value, "tags"), "tags", separator=None)))
+    listed = texts(names(value, "tags"), "tags", separator=None)
+    return tuple(dict.fromkeys(unicodedata.normalize("NFC", tag) for tag in listed))
 
 
 def flag(value: Any, field: str) -> bool | None:
@@ -133,13 +137,13 @@ def literal(value: Any) -> Any:
     """The list or mapping that a text spells in JSON or Python. Anything else is left as it is."""
     if not isinstance(value, str) or not value.startswith(("[", "{", "(")):
         return value
+    source = _NO_BREAK_SPACE.sub(lambda found: found[1] or " ", value) if "\xa0" in value else value
     try:
-        return parse_json(value, strict=False)  # a spreadsheet's cell may hold real line breaks
+        return parse_json(source, strict=False)  # a spreadsheet's cell may hold real line breaks
     except (ValueError, RecursionError):
         pass
-    source = value
-    if _NUMPY_LIST.fullmatch(value):
-        strings = re.findall(QUOTED_STRING, value, re.DOTALL)
+    if _NUMPY_LIST.fullmatch(source):
+        strings = re.findall(QUOTED_STRING, source, re.DOTALL)
         source = f"[{','.join(strings)}]"
     parsed = parse_python(source)
     return parsed if isinstance(parsed, list | dict) else value

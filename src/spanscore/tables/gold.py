@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,7 +25,7 @@ from spanscore.tables.columns import (
     first_of,
     plain,
 )
-from spanscore.tables.dataset import MAPPED_SCORES, Dataset
+from spanscore.tables.dataset import MAPPED_SCORES, PEEK_ROWS, Dataset
 from spanscore.tables.formats import trec
 from spanscore.tables.numbers import number
 from spanscore.tables.tools import expected_tools
@@ -322,6 +323,11 @@ def is_long_sentence(fact: str) -> bool:
     return len(fact) > LONG_SENTENCE and len(fact_sentences(fact)) == 1
 
 
+def _has_questions(table: Dataset) -> bool:
+    """Whether any of the first rows has a column for the question."""
+    return any("query" in fields_of(row, GOLD) for _, row in islice(table, PEEK_ROWS))
+
+
 def row_error(error: CellError, table: Dataset, columns: Renamer, line: int) -> InputError:
     """A cell's fault under the file's own name for the column, with a mapping if one could help."""
     field = error.field
@@ -329,7 +335,7 @@ def row_error(error: CellError, table: Dataset, columns: Renamer, line: int) -> 
         return InputError(str(error), table.path, line)
     sources = (field, *_ALSO_READ_FROM.get(field, ()))
     column = next(filter(None, (table.origins.get(f) or columns.column(f) for f in sources)), None)
-    if field == "query" and column is None:
+    if field == "query" and column is None and not _has_questions(table):
         return unplaced(table, "no column holds the question.")
     fault = f"'{column or field}' {error.fault}"
     if field == "query" and error.fault != NO_QUESTION:

@@ -13,6 +13,7 @@ from spanscore.tables.columns import LABELS, Cells, Renamer, fields_of
 from spanscore.tables.numbers import decimal_mark, number
 from spanscore.tables.reader import Table
 from spanscore.text.fingerprint import fingerprint
+from spanscore.text.match import normalise
 
 RANDOM, DISAGREEMENT = "random", "disagreement"  # how the cases of a sheet were chosen
 HASH_PREFIX = "h:"  # a spreadsheet would take a hash such as 12345678e901 for a number
@@ -119,9 +120,9 @@ def _answer_hash(written: str | None, answer: str | None) -> str | None:
 
 def _how_chosen(sample: str) -> str | None:
     """RANDOM or DISAGREEMENT if a `sample` cell says so, in whatever words, else None."""
-    if "disagree" in sample.casefold():
+    if "disagree" in normalise(sample):
         return DISAGREEMENT
-    return RANDOM if sample.casefold().startswith(RANDOM) else None
+    return RANDOM if normalise(sample).startswith(RANDOM) else None
 
 
 def _value(cell: Any, mark: str | None) -> float | None:

@@ -25,6 +25,7 @@ from spanscore.join.extract.tools import ToolRun
 from spanscore.join.questions import unescaped
 from spanscore.join.timeline import TimedCall, TimedList, this_turn, unnumbered
 from spanscore.model.unknown import Unknown
+from spanscore.text.match import normalise
 
 _PLAIN_RESULTS = Unknown(
     "no passages were recognised in the tools' results. Have a search return ids and texts as "
@@ -296,7 +297,15 @@ def _unsplit_prompt(reader: PromptReader) -> Known | None:
         prompt = call.prompt_text
         if not evidence.facts.is_recorded_whole(call) or holds_redaction(prompt):
             return None
-        before, _, after = prompt.rpartition(evidence.row.query or "\0")
+        before, _, after = prompt.rpartition(_as_asked(prompt, evidence) or "\0")
         texts.append((before + after).strip())
     text = "\n\n".join(texts)
     return Known(text, "the generator's prompt without the question") if text else None
+
+
+def _as_asked(prompt: str, evidence: TrialEvidence) -> str:
+    """Return the question as the prompt spells it, which the gold set may not."""
+    query, asked = evidence.row.query, evidence.outer and evidence.outer.question
+    return (
+        asked if asked and query not in prompt and normalise(asked) == normalise(query) else query
+    )
