@@ -216,6 +216,6 @@ def _lacks_text(path: Path) -> bool:
 def _holds_traces(path: Path) -> bool:
     """Whether the file holds spans. Results are ruled out, since a tool's arguments may seem to."""
     try:
-        return path.is_file() and is_trace_file(path) and not _holds_results(path)
+        return path.is_file() and not _holds_results(path) and is_trace_file(path)
     except InputError:  # compressed and damaged: spanscore wrote no such file
         return True

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from spanscore._util.parallel import parallel_map
@@ -22,10 +23,11 @@ def read_steps(files: Sequence[Path], names: AttributeNames) -> dict[Path, list[
     passages: dict[Passage, Passage] = {}
     size = sum(part.size for part in parts)
     is_worth_workers = size >= WORTH_SHARING_BYTES and not any(part.is_stream for part in parts)
-    read_part = partial(_read_part, names=names)
-    read = parallel_map(read_part, parts) if is_worth_workers else map(read_part, parts)
+    batches = _batches(parts)
+    read_batch = partial(_read_batch, names=names)
+    read = (parallel_map if is_worth_workers else map)(read_batch, batches)
     with progress("Reading traces", size) as advance:
-        for part, some in zip(parts, read, strict=True):
+        for part, some in zip(parts, chain.from_iterable(read), strict=True):
             if len(parts) > 1:
                 _share_passages(some, passages)
             steps[part.path] += some
@@ -33,8 +35,21 @@ def read_steps(files: Sequence[Path], names: AttributeNames) -> dict[Path, list[
     return steps
 
 
-def _read_part(part: Part, names: AttributeNames) -> list[Step]:
-    return list(filter(None, map(StepReader(names).read, read_spans(part))))
+def _batches(parts: list[Part]) -> list[list[Part]]:
+    """Return the parts in lists of about PART_BYTES, so that a small file is no task of its own."""
+    batches: list[list[Part]] = []
+    size = PART_BYTES
+    for part in parts:
+        if size >= PART_BYTES:
+            batches.append([])
+            size = 0
+        batches[-1].append(part)
+        size += part.size
+    return batches
+
+
+def _read_batch(parts: list[Part], names: AttributeNames) -> list[list[Step]]:
+    return [list(filter(None, map(StepReader(names).read, read_spans(part)))) for part in parts]
 
 
 def _share_passages(steps: list[Step], known: dict[Passage, Passage]) -> None:

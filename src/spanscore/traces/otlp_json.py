@@ -15,8 +15,8 @@ from spanscore.traces.span import Event, Span, log_record
 FAILED = (2, "2", "STATUS_CODE_ERROR", "ERROR")
 
 
-class _Message(msgspec.Struct, rename="camel", frozen=True):
-    """A message of OTLP, with only the fields that spanscore reads."""
+class _Message(msgspec.Struct, rename="camel", frozen=True, gc=False):
+    """A message of OTLP, with only the fields that spanscore reads. It is in no reference cycle."""
 
 
 class _Value(_Message, frozen=True):
@@ -193,7 +193,7 @@ def _event(event: _Event) -> Event:
 
 def _attributes(pairs: Sequence[_Pair], depth: int = 0) -> dict[str, Any]:
     """OTLP's list of keys and values as a mapping. `depth` is how deeply it is nested."""
-    return {pair.key: _plain(pair.value, depth) for pair in pairs}
+    return {pair.key: pair.value.string_value or _plain(pair.value, depth) for pair in pairs}
 
 
 def _plain(value: _Value, depth: int) -> Any:

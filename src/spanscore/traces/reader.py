@@ -32,33 +32,28 @@ class Part(NamedTuple):
     path: Path
     start: int = 0
     end: int | None = None  # None: to the end of the file
-
-    @property
-    def is_stream(self) -> bool:
-        """Whether it is a pipe or standard input, which can be read only once."""
-        return streams.is_stream(self.path)
-
-    @property
-    def size(self) -> int:
-        """Its bytes on disk; 0 for a stream."""
-        if self.is_stream:
-            return 0
-        return (self.end or self.path.stat().st_size) - self.start
+    size: int = 0  # its bytes on disk
+    is_stream: bool = False  # a pipe or standard input, which can be read only once
 
 
 def split_file(path: Path, size: int = 8 * MIB) -> list[Part]:
     """A file as parts of about `size` bytes, or as one if its format cannot be entered midway."""
-    starts = [0]
-    if not streams.is_stream(path):
+    if streams.is_stream(path):
+        return [Part(path, is_stream=True)]
+    starts, total = [0], path.stat().st_size
+    if total > size:
         # A fault ends the splitting, and is reported with its place when the last part is read.
         with suppress(RecordError), streams.opened(path) as (head, stream):
-            container, total = identify(head, stream), path.stat().st_size
+            container = identify(head, stream)
             while stream.seekable() and _skip_ahead(stream, container, size):
                 if stream.tell() >= total:
                     break
                 starts.append(stream.tell())
     ends = [*starts[1:], None]
-    return [Part(path, start, end) for start, end in zip(starts, ends, strict=True)]
+    return [
+        Part(path, start, end, (end or total) - start)
+        for start, end in zip(starts, ends, strict=True)
+    ]
 
 
 def _skip_ahead(stream: BinaryIO, container: object, size: int) -> bool:
