@@ -1,5 +1,6 @@
 """A project as release 0.1.0 left it. `data/release-0.1.0/write.sh` had that release write it."""
 
+import csv
 import json
 import runpy
 import shutil
@@ -75,20 +76,28 @@ def test_the_cache_gives_the_scores_that_it_gave(cli):
     assert Path("judge-cache.jsonl").read_bytes() == (RELEASED / "judge-cache.jsonl").read_bytes()
 
 
-@pytest.mark.parametrize("baseline", ["text.json", "no-text.json"])
-def test_an_unchanged_pipeline_passes_and_a_worse_one_blocks(cli, baseline):
-    same = cli("gate", SAME, "--baseline", baseline, "--json")
+def test_an_unchanged_pipeline_passes_and_a_worse_one_blocks(cli):
+    same = cli("gate", SAME, "--baseline", "text.json", "--json")
     assert (same.code, same.json["verdict"]) == (0, "pass")
     assert {verdicts(same)[name] for name in (*JUDGED, "mrr")} == {"pass"}
-    worse = cli("gate", WORSE, "--baseline", baseline, "--offline", "--json")
-    assert (worse.code, worse.json["verdict"]) == (1, "block")
+    assert cli("gate", WORSE, "--baseline", "text.json", "--offline").code == 1
 
 
-@pytest.mark.parametrize("baseline", ["agent/once.json", "agent/repeats.json"])
-def test_an_unchanged_agent_passes_and_a_worse_one_blocks(cli, baseline):
-    flags = "--baseline", baseline, "--config", "agent/gate.toml", "--json"
+def test_an_unchanged_agent_passes_and_a_worse_one_blocks(cli):
+    flags = "--baseline", "agent/once.json", "--config", "agent/gate.toml", "--json"
     same, worse = (cli("gate", agent_run(style), *flags) for style in ("careful", "hasty"))
     assert (same.code, same.json["verdict"], worse.code) == (0, "pass", 1)
+
+
+@pytest.mark.parametrize("baseline", ["no-text.json", "agent/repeats.json"])
+def test_a_baseline_without_all_its_evidence_gates_the_metrics_that_have_not_changed(cli, baseline):
+    """It cannot be scored again, so the others have no verdict until it is made anew."""
+    is_agent = "agent" in baseline
+    runs = map(agent_run, ("careful", "hasty")) if is_agent else (SAME, WORSE)
+    flags = "--baseline", baseline, "--config", Path(baseline).with_name("gate.toml"), "--offline"
+    same, worse = (cli("gate", run, *flags, "--json") for run in runs)
+    assert (same.code, worse.code) == (3, 1) and "Make a new baseline" in same.text
+    assert verdicts(same)["tool_selection" if is_agent else "mrr"] == "pass"
 
 
 @pytest.mark.parametrize("name", ["text.json", "no-text.json"])
@@ -114,9 +123,16 @@ def test_stored_runs_are_compared_ranked_and_reported(cli):
     assert "Blocked: v1 against v2" in page and "collision deductible" in page
 
 
-def test_labels_and_a_sheet_find_their_answers(cli):
-    labels = len(Path("labels.csv").read_bytes().splitlines()) - 1
-    sheet = Path("sheet.csv").read_text(encoding="utf-8-sig")
-    found = cli("calibrate", "two-runs.json", "labels.csv", "--json").json
-    print(sheet, found, labels)
-    assert 0
+@pytest.mark.parametrize("name", ["labels.csv", "sheet.csv"])
+def test_labels_find_their_run_and_their_answers(cli, name):
+    with Path(name).open(encoding="utf-8-sig", newline="") as stream:
+        rows = [row | {"label": row["label"] or "5"} for row in csv.DictReader(stream)]
+    if name == "sheet.csv":
+        with Path(name).open("w", encoding="utf-8", newline="") as stream:
+            csv.writer(stream).writerows([rows[0], *(row.values() for row in rows)])
+    calibration = cli("calibrate", "two-runs.json", name, "--json").json
+    found = calibration["metrics"]["answer_correctness"]
+    # A rule scored these indirect refusals then. Now the judge does, once `score` has asked it.
+    unjudged = {row["id"] for row in rows} & {"q03", "q12", "q16"}
+    assert calibration["run"] == "v1" and {row["id"] for row in found["left_out"]} == unjudged
+    assert found["n"] + found["by_rule"] == len(rows) - len(unjudged) > 0

@@ -35,7 +35,7 @@ def load_labelled_run(
         are_ours = all(built_in(name) or name in config.criteria for name in names)
         if are_ours or file_kind(run, narrowed) == "scores":
             config = narrowed
-    return load_one(run, config)
+    return load_one(run, config, {label.run for label in labels})
 
 
 def _find_run(labels: list[Label], labels_path: Path, config: Config) -> Path:

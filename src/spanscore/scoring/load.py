@@ -1,7 +1,7 @@
 """Loading whatever the user names as a run: traces, samples, a score table or stored results."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, groupby
 from pathlib import Path
@@ -45,10 +45,11 @@ def load_results(
     return [loader.scored(run) for run in loader.read(paths)]
 
 
-def load_one(path: Path, config: Config) -> Results:
-    """The one run at `path`, scored."""
+def load_one(path: Path, config: Config, names: Container[str | None] = ()) -> Results:
+    """The one run at `path`, scored. Of several, it is the one that has any of these `names`."""
     loader = RunLoader(config)
-    return loader.scored(loader.read_one(path))
+    runs = loader.read([path])
+    return loader.scored(_only([run for run in runs if _name_of(run) in names] or runs, path))
 
 
 def load_runs(paths: Sequence[Path], config: Config) -> list[Run]:
@@ -114,7 +115,7 @@ class RunLoader:
             runs = list(chain.from_iterable(reversed(each)))
         else:
             runs = list(self._read_all(paths))
-        own = [run.name if isinstance(run, Run) else run.run for run in runs]
+        own = list(map(_name_of, runs))
         names = unique_names(list(map(_as_text, named_after_folders(own, paths))))
         self._unfinished |= {
             name: self._unfinished[old]
@@ -219,9 +220,13 @@ class RunLoader:
         raise _no_run(table, kind)
 
 
+def _name_of(run: Run | Results) -> str:
+    return run.name if isinstance(run, Run) else run.run
+
+
 def _only(runs: Sequence[Run | Results], path: Path) -> Run | Results:
     if len(runs) > 1:
-        names = ", ".join(run.name if isinstance(run, Run) else run.run for run in runs)
+        names = ", ".join(map(_name_of, runs))
         advice = "Name one of them, or pass --merge if they are repeats of one run."
         raise InputError(f"holds {len(runs)} runs ({names}), and one is needed. {advice}", path)
     return runs[0]
