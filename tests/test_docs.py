@@ -48,6 +48,8 @@ FENCE = re.compile(r"(?:^<!-- (run|file)(?:: (.*?))? -->\n+)?^```(\w*)\n(.*?)^``
 COMMAND = re.compile(r"(?:^|`|\| )spanscore ((?:(?! -- | #)[^`|;&\n])+)", re.M)
 WRITTEN = re.compile(r"--(?:out|csv|html|markdown|junit) ([\w./-]{2,})")
 
+KAPPA = "a kappa of {} on the {} cases"
+
 
 class Block(NamedTuple):
     action: str
@@ -159,7 +161,33 @@ def test_the_readme_shows_what_the_demo_prints(cli):
     assert lines_not_printed(sample, printed) == [], printed
 
     kappa, cases = re.search(r"kappa (\S+) on (\d+) labels", " ".join(printed.split())).groups()
-    assert f"a kappa of {kappa} on the {cases} cases" in " ".join(read(README).split())
+    assert KAPPA.format(kappa, cases) in " ".join(read(README).split())
+
+
+# What bench/README.md says, and how the README repeats what the pattern captures.
+HEADLINES = {
+    r"\| No change \| 60 \| \S+ \| (\S+) \| \S+ \| (\S+) \|": (
+        "60 cases, the gate blocks {1} of changes that change nothing. Thresholds alone block {0}."
+    ),
+    r"\| One falls 19 points \| 60 \|(?: \S+ \|){3} (\S+) \|": (
+        "falls by 19 points, the gate catches it {0} of the time with 60 cases"
+    ),
+    r"\| One falls 19 points \| 30 \|(?: \S+ \|){3} (\S+) \|": "and {0} with 30.",
+    r"\| Blind breakages \| (\d+ of \d+) \| (\d+) of": "stopped {0} breakages ({1} with",
+    r"\| Blind harmless changes \| (\d+ of \d+) \|": "also {0} harmless changes",
+    r"read (\d+ of \d+) values right .*? (\d+) wrong": "read {0} values right and {1} wrong",
+}
+
+
+def test_each_figure_in_the_readme_is_the_benchmarks():
+    source = " ".join(read(BENCHMARKS).split())
+    claims = " ".join((section(README, "What to expect") + section(README, "Limits")).split())
+    for pattern, wording in HEADLINES.items():
+        claim = wording.format(*re.search(pattern, source).groups())
+        assert claim in claims
+        claims = claims.replace(claim, "")
+    claims = re.sub(KAPPA.format(r"\S+", r"\d+"), "", claims)  # held to the demo, above
+    assert re.findall(r"\d+", claims) == [], "add a line to HEADLINES for each new figure"
 
 
 def test_every_mark_has_its_block():
