@@ -20,6 +20,7 @@ class Shape:
     calls: int = 0  # the mean number of an agent's tool calls, in the same way
     tags: int = 5
     turns: int = 1  # cases in a conversation
+    repeats: int = 1
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,12 @@ def corpus(shape: Shape) -> dict[str, list[str]]:
 
 
 def exchanges(shape: Shape, version: int = 0) -> list[Exchange]:
-    """One run. Its versions have the same gold set, and differ by chance in all the rest."""
+    """One run. Its versions share their gold set, and each retrieves worse than the one before."""
     documents = corpus(shape)
     names = list(documents)
     pipeline = Writer(random.Random(version))
-    return [_exchange(row, documents, names, shape, pipeline) for row in _gold(shape, documents)]
+    rows, recall = _gold(shape, documents) * shape.repeats, 0.85 - 0.1 * version
+    return [_exchange(row, documents, names, shape, pipeline, recall) for row in rows]
 
 
 def right_scores(run: list[Exchange]) -> dict[str, float]:
@@ -93,12 +95,17 @@ def _gold(shape: Shape, documents: dict[str, list[str]]) -> list[dict]:
 
 
 def _exchange(
-    row: dict, documents: dict[str, list[str]], names: list[str], shape: Shape, writer: Writer
+    row: dict,
+    documents: dict[str, list[str]],
+    names: list[str],
+    shape: Shape,
+    writer: Writer,
+    recall: float,
 ) -> Exchange:
     rng = writer.rng
     relevant = row.get("relevant_docs", [])
     found = [name for name in rng.sample(names, shape.passages + 1) if name not in relevant]
-    if relevant and rng.random() < 0.85:
+    if relevant and rng.random() < recall:
         found.insert(min(int(rng.expovariate(1)), shape.passages - 1), relevant[0])
     found = found[: shape.passages]
 

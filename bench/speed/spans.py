@@ -60,13 +60,13 @@ def rag(exchange: Exchange, start: int, rng: random.Random) -> list[dict]:
                 attributes[f"{prefix}.id"] = document["id"]
                 attributes[f"{prefix}.content"] = document["page_content"]
                 attributes[f"{prefix}.metadata"] = json.dumps(document["metadata"])
+        if conversation := exchange.gold.get("conversation"):
+            attributes["session.id"] = conversation
         spans.append(span)
     return spans
 
 
-def agent(
-    exchange: Exchange, start: int, rng: random.Random, *, at_once: int = 1, history=()
-) -> list[dict]:
+def agent(exchange: Exchange, start: int, rng: random.Random, at_once: int = 1) -> list[dict]:
     """Each model call is sent all earlier messages, and asks for `at_once` tool calls."""
     recorded = {span["attributes"]["gen_ai.operation.name"]: span for span in _recorded(AGENT)}
     trace, root, now = _id(rng, 32), _id(rng, 16), start
@@ -80,10 +80,7 @@ def agent(
         return span["spanId"]
 
     system = _text("system", "You are a helpdesk agent. Use the tools, then answer.")
-    messages = [system]
-    for earlier in history:
-        messages += (_text("user", earlier.question), _text("assistant", earlier.answer))
-    messages.append(_text("user", exchange.question))
+    messages = [system, _text("user", exchange.question)]
     calls = exchange.calls
     for batch in [calls[at : at + at_once] for at in range(0, len(calls), at_once)] + [[]]:
         parts = [vars(call) | {"id": f"call_{_id(rng, 12)}", "type": "tool_call"} for call in batch]
@@ -134,6 +131,16 @@ def as_line(spans: list[dict]) -> str:
         scopes.setdefault(scope["name"], {"scope": scope, "spans": []})["spans"].append(fields)
     request = {"resourceSpans": [{"resource": resource, "scopeSpans": list(scopes.values())}]}
     return _compact(request) + "\n"
+
+
+def as_phoenix_row(span: dict) -> dict:
+    def typed(value) -> dict:
+        return {"int_value" if isinstance(value, int) else "string_value": value}
+
+    names = ("traceId", "spanId", "parentSpanId", "name", "startTimeUnixNano", "endTimeUnixNano")
+    row = {re.sub("(?=[A-Z])", "_", name).lower(): span.get(name) for name in names}
+    pairs = span["attributes"].items()
+    return row | {"attributes": [{"key": key, "value": typed(value)} for key, value in pairs]}
 
 
 @cache

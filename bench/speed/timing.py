@@ -1,12 +1,17 @@
-"""Running a whole process and measuring it."""
+"""Running a command and measuring it. It needs Linux."""
 
+import json
 import os
+import shlex
+import shutil
 import subprocess
 import sys
-import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory
 
 # Peers must not phone home, and nobody should pay for compiling bytecode on every start.
 QUIET = {
@@ -17,7 +22,12 @@ QUIET = {
     "PYTHONDONTWRITEBYTECODE": "",
     "RAGAS_DO_NOT_TRACK": "true",
 }
-ENOUGH_SECONDS = 3
+ENOUGH_SECONDS = 2
+SPANSCORE = (sys.executable, "-m", "spanscore")
+SIDE_BY_SIDE = ("spanscore", "Beside", "Its time", "Ours ÷ its, wall", "Ours ÷ its, CPU")
+STOPWATCH = Path(__file__).with_name("stopwatch.py")
+# SPANSCORE_BENCH_SCALE=0.02 shrinks the large inputs, to try the benchmarks out.
+SCALE = float(os.environ.get("SPANSCORE_BENCH_SCALE", 1))
 
 
 @dataclass(frozen=True, order=True)
@@ -28,33 +38,91 @@ class Timing:
     output: str
 
 
-def timed(folder: Path, *command: object, codes: tuple[int, ...] = (0,), most: int = 7) -> Timing:
+@dataclass(frozen=True)
+class Job:
+    """A command, and what shows that it did its work."""
+
+    command: str  # the arguments of spanscore, or a Python program if it begins with "import"
+    says: str = ""  # a part of its output
+    codes: tuple[int, ...] = (0,)
+    check: Callable[[Path], None] = lambda folder: None  # of the files that it leaves
+
+
+def scaled(size: int, least: int = 60) -> int:
+    return max(round(size * SCALE), least)
+
+
+def timed(folder: Path, *command: object, codes: tuple[int, ...] = (0,), most: int = 5) -> Timing:
     """The best of several runs, or of one where that already takes seconds."""
+    return _best(lambda: _once(folder, list(map(str, command)), codes), most)
+
+
+def prepare(folder: Path, arguments: str) -> None:
+    """Runs spanscore to make an input."""
+    timed(folder, *SPANSCORE, *shlex.split(arguments), most=1)
+
+
+def time_job(folder: Path, job: Job, *, warm: bool = False) -> Timing:
+    """Times a job on fresh copies of its folder, and stops unless it did its work.
+
+    A `warm` job runs on one core, in a process that has imported spanscore already.
+    """
+    if job.command.startswith("import"):
+        command = [sys.executable, "-c", job.command]
+    else:
+        command = [*(["spanscore"] if warm else SPANSCORE), *shlex.split(job.command)]
+
+    def once() -> Timing:
+        with scratch() as copy:
+            shutil.copytree(folder, copy, copy_function=_link_or_copy, dirs_exist_ok=True)
+            timing = _once(copy, command, job.codes)
+            if job.says not in timing.output:
+                sys.exit(f"`{job.command}` did not say {job.says!r}:\n{timing.output[-2000:]}")
+            job.check(copy)
+            return timing
+
+    return _best(once, 3 if warm else 5)
+
+
+def side_by_side(ours: Timing, other: str, theirs: Timing) -> tuple[str, ...]:
+    """The cells under SIDE_BY_SIDE."""
+    ratios = (f"{ratio:.3g}" for ratio in (ours.wall / theirs.wall, ours.cpu / theirs.cpu))
+    return f"{ours.wall:.2f} s", other, f"{theirs.wall:.2f} s", *ratios
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with TemporaryDirectory() as name:
+        yield Path(name)
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    """Traces are large, and no command changes them."""
+    (os.link if Path(source).stem == "run" else shutil.copy)(source, target)
+
+
+def _best(measure: Callable[[], Timing], most: int) -> Timing:
     timings: list[Timing] = []
     while len(timings) < most and sum(timing.wall for timing in timings) < ENOUGH_SECONDS:
-        timings.append(_once(folder, [str(word) for word in command], codes))
+        timings.append(measure())
     return min(timings)
 
 
-def spanscore(folder: Path, *arguments: object, codes: tuple[int, ...] = (0,)) -> Timing:
-    return timed(folder, sys.executable, "-m", "spanscore", *arguments, codes=codes)
-
-
-def python(folder: Path, code: str, *arguments: object) -> Timing:
-    return timed(folder, sys.executable, "-c", code, *arguments)
-
-
 def _once(folder: Path, command: list[str], codes: tuple[int, ...]) -> Timing:
-    with TemporaryFile("w+", encoding="utf-8") as output:
-        start = time.perf_counter()
-        child = subprocess.Popen(
-            command, cwd=folder, env=os.environ | QUIET, stdout=output, stderr=output
-        )
-        _, status, usage = os.wait4(child.pid, 0)
-        wall = time.perf_counter() - start
-        child.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        text = output.read()
-    if child.returncode not in codes or "Traceback" in text:
-        sys.exit(f"{' '.join(command)} ended with {child.returncode}:\n{text[-2000:]}")
-    return Timing(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, text)
+    stopwatch = _stopwatch(warm=command[0] == "spanscore")
+    with scratch() as elsewhere:
+        output = elsewhere / "output"
+        order = [str(folder), str(output), command, os.environ | QUIET]
+        print(json.dumps(order), file=stopwatch.stdin, flush=True)
+        code, *measures = json.loads(stopwatch.stdout.readline())
+        text = output.read_text(encoding="utf-8")
+    if code not in codes or "Traceback" in text:
+        sys.exit(f"{shlex.join(command)} ended with {code}:\n{text[-2000:]}")
+    return Timing(*measures, text)
+
+
+@cache
+def _stopwatch(*, warm: bool) -> subprocess.Popen:
+    """It ends with this process, which closes its input."""
+    command = [sys.executable, "-P", STOPWATCH, *(["warm"] if warm else [])]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)

@@ -8,8 +8,7 @@ import random
 import sys
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -26,11 +25,14 @@ SECOND = 1000 * spans.MILLISECOND
 Layout = Callable[[Path, list[Exchange]], None]
 
 
-def write(folder: Path, layout: Layout, shape: Shape, name="run.jsonl", version=0) -> None:
+def write(folder: Path, layout: Layout, shape: Shape, name="run", version=0) -> Path:
+    """Returns the run's file or folder."""
     run = exchanges(shape, version)
-    layout(folder / name, run)
-    write_rows(folder / "gold.jsonl", (exchange.gold for exchange in run))
+    path = folder / (name if layout is file_per_trace else f"{name}.jsonl")
+    layout(path, run)
+    write_rows(folder / "gold.jsonl", (exchange.gold for exchange in run[: shape.cases]))
     (folder / "right.json").write_text(json.dumps(right_scores(run)))
+    return path
 
 
 def check(folder: Path, results: str = "results.json") -> None:
@@ -41,11 +43,11 @@ def check(folder: Path, results: str = "results.json") -> None:
             sys.exit(f"{folder / results}: {name} should be {right}, and is {measured[name]}")
 
 
-def traced(tracer=spans.rag, alter=lambda trace: trace, seconds_apart=1) -> Layout:
+def traced(tracer=spans.rag, alter=lambda trace: trace) -> Layout:
     """One file of traces, each changed by `alter`, in batches as an exporter sends them."""
 
     def layout(path: Path, run: list[Exchange]) -> None:
-        remaining = chain.from_iterable(map(alter, _traces(run, tracer, seconds_apart)))
+        remaining = chain.from_iterable(map(alter, traces(run, tracer)))
         with path.open("w", encoding="utf-8") as file:
             while batch := list(islice(remaining, SPANS_A_LINE)):
                 file.write(spans.as_line(batch))
@@ -55,7 +57,7 @@ def traced(tracer=spans.rag, alter=lambda trace: trace, seconds_apart=1) -> Layo
 
 def file_per_trace(path: Path, run: list[Exchange]) -> None:
     path.mkdir()
-    for trace in _traces(run, spans.rag):
+    for trace in traces(run, spans.rag):
         (path / f"{trace[0]['traceId']}.json").write_text(spans.as_line(trace), encoding="utf-8")
 
 
@@ -68,72 +70,97 @@ def samples(path: Path, run: list[Exchange]) -> None:
     write_rows(path, rows)
 
 
+def chat_log(path: Path, run: list[Exchange]) -> None:
+    """A row of messages for each conversation. The passages come as a tool's result."""
+
+    def messages(exchange: Exchange) -> Iterator[dict]:
+        id, arguments = f"call-{exchange.gold['id']}", json.dumps({"query": exchange.question})
+        call = {"id": id, "function": {"name": "search_docs", "arguments": arguments}}
+        hits = [{"id": name, "text": text} for name, text in exchange.passages.items()]
+        yield {"role": "user", "content": exchange.question}
+        yield {"role": "assistant", "tool_calls": [call]}
+        yield {"role": "tool", "tool_call_id": id, "content": json.dumps(hits)}
+        yield {"role": "assistant", "content": exchange.answer}
+
+    chats = groupby(run, lambda each: each.gold.get("conversation", each.question))
+    write_rows(path, ({"messages": [*chain(*map(messages, turns))]} for _, turns in chats))
+
+
 def without_root(trace: list[dict]) -> list[dict]:
     """As when the outer span belongs to a service that exports elsewhere."""
     return trace[:-1]
 
 
+def only_clients(trace: list[dict]) -> list[dict]:
+    """The search and the model call, right under the root."""
+    kinds = ("RETRIEVER", "LLM")
+    clients = [span for span in trace if span["attributes"]["openinference.span.kind"] in kinds]
+    return [*(span | {"parentSpanId": trace[-1]["spanId"]} for span in clients), trace[-1]]
+
+
 def in_fragments(trace: list[dict]) -> list[dict]:
     """As when only the clients are instrumented: the search and the model call are two traces."""
-    return [
-        span | {"traceId": span["spanId"] * 2, "parentSpanId": ""}
-        for span in trace
-        if span["attributes"]["openinference.span.kind"] in ("RETRIEVER", "LLM")
-    ]
+    clients = without_root(only_clients(trace))
+    return [span | {"traceId": span["spanId"] * 2, "parentSpanId": ""} for span in clients]
 
 
 def question_in_prompt(trace: list[dict]) -> list[dict]:
     """No value is the question: it is only a part of the one message that the model is sent."""
-    search, model = (dict(span["attributes"]) for span in in_fragments(trace))
-    question = search.pop("input.value")
-    prompt = f"{model['llm.input_messages.0.message.content']}\n\nQuestion: {question}\nAnswer:"
-    model = {key: value for key, value in model.items() if "input" not in key}
-    model["llm.input_messages.0.message.role"] = "user"
-    model["llm.input_messages.0.message.content"] = prompt
-    root = trace[-1] | {"attributes": {}}
-    place = {"traceId": root["traceId"], "parentSpanId": root["spanId"]}
-    inner = zip(in_fragments(trace), (search, model), strict=True)
-    return [*(span | place | {"attributes": attributes} for span, attributes in inner), root]
+    search, model, root = only_clients(trace)
+    question = search["attributes"].pop("input.value")
+    instructions = model["attributes"]["llm.input_messages.0.message.content"]
+    model["attributes"] = {k: v for k, v in model["attributes"].items() if "input" not in k} | {
+        "llm.input_messages.0.message.role": "user",
+        "llm.input_messages.0.message.content": f"{instructions}\n\nQuestion: {question}\nAnswer:",
+    }
+    return [search, model, root | {"attributes": {}}]
 
 
-def _traces(run: list[Exchange], tracer, seconds_apart=1) -> Iterator[list[dict]]:
+def in_one_trace(trace: list[dict]) -> list[dict]:
+    """As when a whole batch runs under one span, which is not exported."""
+    trace[-1]["parentSpanId"] = "1" * 16
+    return [span | {"traceId": "1" * 32} for span in trace]
+
+
+def with_more_spans(count: int, trace: list[dict], *, nested: bool) -> list[dict]:
+    """More steps that hand on the question and the answer: side by side, or one in the other."""
+    *inner, root = trace
+    ids = [f"{number + 1:016x}" for number in range(count)]
+    parents = [*ids[1:], root["spanId"]] if nested else [root["spanId"]] * count
+    for span in inner:
+        if nested and span["parentSpanId"] == root["spanId"]:
+            span["parentSpanId"] = ids[0]
+    step = root if nested else inner[0]
+    more = (step | {"spanId": a, "parentSpanId": b} for a, b in zip(ids, parents, strict=True))
+    return [*inner, *more, root]
+
+
+def traces(run: list[Exchange], tracer) -> Iterator[list[dict]]:
     rng = random.Random(run[0].answer)
     for number, exchange in enumerate(run):
-        yield tracer(exchange, spans.START + number * seconds_apart * SECOND, rng)
+        yield tracer(exchange, spans.START + number * SECOND, rng)
 
 
-def write_rankings(folder: Path, cases: int) -> None:
-    """Ten documents a query, as samples.jsonl and as the TREC files qrels and run."""
-    rng = random.Random(0)
-    rows, qrels, run = [], [], []
-    for case in range(cases):
-        names = [f"d{number}" for number in rng.sample(range(1_000_000), 14)]
-        relevant, ranking = rng.sample(names, 3), names[:10]
-        contexts = [{"id": name} for name in ranking]
-        rows.append({"id": f"q{case}", "query": f"Question {case}?"})
-        rows[-1] |= {"relevant_docs": relevant, "contexts": contexts}
-        qrels += (f"q{case} 0 {name} 1\n" for name in relevant)
-        run += (f"q{case} Q0 {name} {at} {20 - at} x\n" for at, name in enumerate(ranking, 1))
-    write_rows(folder / "samples.jsonl", rows)
-    (folder / "qrels").write_text("".join(qrels))
-    (folder / "run").write_text("".join(run))
-
-
-def write_score_tables(folder: Path, cases: int, *, continuous: bool) -> None:
-    """before.csv, and an after.csv that is worse, so that the gate runs its family-wise test."""
-    metrics = [f"recall@{k}" for k in range(1, 11)]
+def write_score_tables(
+    folder: Path, cases: int, metrics: int = 10, runs: int = 2, *, continuous: bool = True
+) -> list[Path]:
+    """0.csv, 1.csv and so on. The last is clearly worse, so that the gate runs all its tests."""
+    names = [f"recall@{k}" for k in range(1, metrics + 1)]
     rng = np.random.default_rng(0)
-    before = rng.beta(5, 2, (cases, len(metrics)))
-    after = (before + rng.normal(-0.05, 0.2, before.shape)).clip(0, 1)
-    for name, scores in (("before", before), ("after", after)):
+    first = rng.beta(5, 2, (cases, metrics))
+    folder.mkdir(exist_ok=True)
+    paths = [folder / f"{number}.csv" for number in range(runs)]
+    for path, drop in zip(paths, np.linspace(0, 0.08, runs), strict=True):
+        scores = (first + rng.normal(-drop, 0.15, first.shape)).clip(0, 1)
         np.savetxt(
-            folder / f"{name}.csv",
+            path,
             np.column_stack([np.arange(cases), scores if continuous else (scores * 2).round() / 2]),
-            fmt=["%d"] + ["%.6g"] * len(metrics),
+            fmt=["%d"] + ["%.6g"] * metrics,
             delimiter=",",
-            header=",".join(["id", *metrics]),
+            header=",".join(["id", *names]),
             comments="",
         )
+    return paths
 
 
 def as_frame(line: str | bytes) -> bytes:
@@ -152,22 +179,22 @@ def write_rows(path: Path, rows: Iterable[dict]) -> None:
         file.writelines(json.dumps(row) + "\n" for row in rows)
 
 
-# The layout, the name of the run, and what is particular to its shape.
+# The layout, and what is particular to its shape.
 LAYOUTS = {
-    "rag": (traced(), "run.jsonl", {}),
-    "long": (traced(), "run.jsonl", {"passages": 5, "passage_length": 9, "answer_length": 12}),
-    "agent": (traced(spans.agent), "run.jsonl", {"passages": 3, "calls": 2}),
-    "rootless": (traced(alter=without_root), "run.jsonl", {}),
-    "fragments": (traced(alter=in_fragments), "run.jsonl", {}),
-    "prompts": (traced(alter=question_in_prompt), "run.jsonl", {}),
-    "files": (file_per_trace, "run", {}),
-    "samples": (samples, "run.jsonl", {}),
+    "rag": (traced(), {}),
+    "long": (traced(), {"passages": 5, "passage_length": 9, "answer_length": 12}),
+    "agent": (traced(spans.agent), {"passages": 3, "calls": 2}),
+    "rootless": (traced(alter=without_root), {}),
+    "fragments": (traced(alter=in_fragments), {}),
+    "prompts": (traced(alter=question_in_prompt), {}),
+    "files": (file_per_trace, {}),
+    "samples": (samples, {}),
 }
 
 
 def write_named(folder: Path, name: str, cases: int) -> None:
-    layout, run, sizes = LAYOUTS[name]
-    write(folder, layout, replace(Shape(cases), **sizes), run)
+    layout, sizes = LAYOUTS[name]
+    write(folder, layout, Shape(cases, **sizes))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,156 @@
+"""How CPU time grows when one dimension of the input is made ten times as large.
+
+python -m bench.speed.growth WORD... tries only the rows whose names have one of the words.
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from math import isqrt
+from pathlib import Path
+
+from bench.markdown import table
+from bench.speed import jobs, spans
+from bench.speed import workloads as w
+from bench.speed.exchanges import Shape
+from bench.speed.timing import Job, scaled, scratch, time_job
+
+LEAST = 2  # the size whose time is taken off, as start-up and the work that does not grow
+HEADER = ("Command", "Grows in", "Size", "CPU s", "Ten times the size", "Ratio")
+
+Maker = Callable[[Path, int], Job]
+
+
+def by(field: str, job, *arguments, **sizes: int) -> Maker:
+    """A job on workloads that differ in one field of their shape."""
+    return lambda folder, size: job(folder, Shape(**sizes | {field: size}), *arguments)
+
+
+def by_cases(job, *arguments, **sizes: int) -> Maker:
+    return by("cases", job, *arguments, **sizes)
+
+
+def in_one_conversation(layout: w.Layout) -> Maker:
+    return lambda folder, size: jobs.score(folder, Shape(size, turns=size), layout)
+
+
+def by_spans(*, nested: bool) -> Maker:
+    def job(folder: Path, size: int) -> Job:
+        alter = partial(w.with_more_spans, size, nested=nested)
+        return jobs.score(folder, Shape(10), w.traced(alter=alter))
+
+    return job
+
+
+def by_facts(folder: Path, size: int) -> Job:
+    return jobs.score(folder, Shape(10, facts=size, passage_length=size), w.samples)
+
+
+def by_history(folder: Path, size: int) -> Job:
+    """Each call is sent all the earlier ones, so a trace's size goes by the square of its calls."""
+    return jobs.score(folder, Shape(10, calls=isqrt(size)), AGENT)
+
+
+def on_tables(field: str, command: str, says: str, **sizes: int) -> Maker:
+    return lambda folder, size: jobs.on_score_tables(folder, command, says, **sizes | {field: size})
+
+
+def altered(alter) -> Maker:
+    return by_cases(jobs.score, w.traced(alter=alter))
+
+
+def on_results(command: str, says: str) -> Maker:
+    return by_cases(jobs.on_results, command, says)
+
+
+AGENT, ALL_AT_ONCE = w.traced(spans.agent), w.traced(partial(spans.agent, at_once=10**6))
+GATE, BOTH = "gate runs/1.csv --baseline runs/0.csv", "before.json after.json"
+BY_TAG = "score after.json --by tag"
+PRUNE = partial(jobs.with_large_cache, command="cache prune run.jsonl", says="cache")
+
+# The command, the dimension, the smaller size, and the job.
+ROWS: list[tuple[str, str, int, Maker]] = [
+    ("score", "RAG traces", 200, by_cases(jobs.score)),
+    ("score", "agent traces", 200, by_cases(jobs.score, AGENT, calls=2)),
+    ("score", "samples", 200, by_cases(jobs.score, w.samples)),
+    ("score", "traces, with no gold set", 200, by_cases(jobs.score_without_gold)),
+    (
+        "score",
+        "files of a trace each",
+        200,
+        by_cases(jobs.score, w.file_per_trace, turns=3),
+    ),
+    ("score", "traces without a root", 200, altered(w.without_root)),
+    ("score", "cases split over two traces", 200, altered(w.in_fragments)),
+    ("score", "questions that are only inside prompts", 200, altered(w.question_in_prompt)),
+    ("score", "cases in one trace", 200, altered(w.in_one_trace)),
+    ("score", "spans in a trace", 300, by_spans(nested=False)),
+    ("score", "depth of a trace", 300, by_spans(nested=True)),
+    ("score", "passages in a prompt", 100, by("passages", jobs.score, cases=10)),
+    ("score", "sentences in a passage", 200, by("passage_length", jobs.score, cases=10)),
+    ("score", "sentences in an answer", 100, by("answer_length", jobs.score, cases=10)),
+    ("score", "gold facts, and the passages that hold them", 50, by_facts),
+    ("score", "reference answers", 200, by("references", jobs.score, w.samples, cases=10)),
+    ("score", "parallel tool calls", 100, by("calls", jobs.score, ALL_AT_ONCE, cases=10)),
+    ("score", "messages sent again to an agent", 900, by_history),
+    ("score", "turns of a traced conversation", 200, in_one_conversation(jobs.RAG)),
+    ("score", "turns of a chat log", 100, in_one_conversation(w.chat_log)),
+    ("score", "repeats", 20, by("repeats", jobs.score, cases=10)),
+    ("score --by tag", "tags", 10, by("tags", jobs.on_results, BY_TAG, "topic-1", cases=500)),
+    (
+        "score",
+        "cases for a judge",
+        50,
+        by_cases(jobs.with_judge, "score run.jsonl", "faith"),
+    ),
+    ("inspect", "traces", 200, by_cases(jobs.inspect)),
+    ("gate", "cases", 500, by_cases(jobs.gate)),
+    ("gate", "cases, with `--unpaired`", 500, by_cases(jobs.gate, "--unpaired")),
+    ("gate", "cases, with an anchor", 500, by_cases(jobs.gate_with_anchor)),
+    ("gate", "tags", 10, by("tags", jobs.gate, cases=500)),
+    ("gate", "repeats", 10, by("repeats", jobs.gate, cases=30)),
+    ("gate", "metrics", 20, on_tables("metrics", GATE, "recall@1", cases=500)),
+    ("accept", "cases", 500, by_cases(jobs.accept)),
+    ("compare", "cases", 500, on_results(f"compare {BOTH}", "mrr")),
+    ("rank", "cases", 500, on_results(f"rank {BOTH}", "before")),
+    ("rank", "runs", 10, on_tables("runs", "rank {runs} --metric recall@1", "recall@1", cases=300)),
+    ("report", "cases", 500, on_results(f"report {BOTH}", "report.html")),
+    ("report", "runs", 10, on_tables("runs", "report {runs}", "report.html", cases=100)),
+    ("calibrate", "labelled cases", 500, by_cases(jobs.calibrate)),
+    ("gold check", "rows and documents", 500, by_cases(jobs.gold_check)),
+    ("gold check", "sentences in a document", 100, by("passage_length", jobs.gold_check, cases=20)),
+    ("gold pool", "cases", 500, on_results(f"gold pool {BOTH} --gold gold.jsonl", "sheet.csv")),
+    ("gold add", "cases", 500, by_cases(jobs.gold_add)),
+    ("gold draft", "rows and documents", 100, by_cases(jobs.gold_draft)),
+    ("cache prune", "replies", 10_000, PRUNE),
+    ("init", "traces", 200, by_cases(jobs.init)),
+    ("run", "questions for a function", 200, by_cases(jobs.run, "call")),
+    ("pull", "traces", 200, by_cases(jobs.pull)),
+    ("export", "cases", 500, by_cases(jobs.export, "--to phoenix --url")),
+]
+
+
+def cpu_seconds(maker: Maker, size: int) -> float:
+    with scratch() as folder:
+        job = maker(folder, size)
+        if size == LEAST:  # too few cases for a verdict
+            job = Job(job.command, codes=(0, 1, 3))
+        return time_job(folder, job, warm=True).cpu
+
+
+def measured(command: str, dimension: str, size: int, maker: Maker) -> tuple[object, ...]:
+    size = scaled(size, least=min(size, 40) // 2)
+    least, once, tenfold = (cpu_seconds(maker, each) for each in (LEAST, size, 10 * size))
+    once, tenfold = once - least, tenfold - least
+    ratio = f"{tenfold / once:.0f}" if once > 0.02 else "–"
+    return f"`{command}`", dimension, size, f"{once:.2f}", f"{tenfold:.2f}", ratio
+
+
+def tables() -> Iterator[str]:
+    yield table(HEADER, (measured(*row) for row in ROWS))
+
+
+if __name__ == "__main__":
+    for row in ROWS:
+        if any(word in f"{row[0]} {row[1]}" for word in sys.argv[1:] or [""]):
+            print(*measured(*row), sep=" | ", flush=True)

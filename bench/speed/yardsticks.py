@@ -1,0 +1,58 @@
+"""spanscore beside the least that its work could cost: importing its libraries, and parsing JSON."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from bench.markdown import table
+from bench.speed import workloads
+from bench.speed.timing import SIDE_BY_SIDE, Job, scaled, scratch, side_by_side, time_job
+
+ROOT = Path(__file__).parents[2]
+CASES, FEW_CASES = 10_000, 1_000
+IMPORTS = "import numpy, typer, rich.table"
+BARE_PASS = Job("import json\nfor line in open('run.jsonl', encoding='utf-8'): json.loads(line)")
+WORKLOADS = {"rag": "RAG traces", "agent": "agent traces", "long": "RAG traces with long texts"}
+
+
+def start_up() -> Iterator[tuple[object, ...]]:
+    with scratch() as folder:
+        shutil.copytree(ROOT / "traces", folder / "traces")
+        for name in ("gate.toml", "gold.jsonl", "labels.csv", "judge-cache.jsonl"):
+            shutil.copy(ROOT / name, folder)
+        for job in (Job("score traces", "faithfulness"), Job("gate", "faithfulness", (0, 1))):
+            ours, imports = time_job(folder, job), time_job(folder, Job(IMPORTS))
+            yield f"`{job.command}`, on the demo", *side_by_side(ours, f"`{IMPORTS}`", imports)
+
+
+def scoring(name: str) -> Iterator[tuple[object, ...]]:
+    """Memory per case is the difference in peak memory between two sizes."""
+    few, cases = scaled(FEW_CASES), scaled(CASES, least=600)
+    files = ["run.jsonl", "run.pb"] if name == "rag" else ["run.jsonl"]
+    timings = {}
+    for size in (few, cases):
+        with scratch() as folder:
+            workloads.write_named(folder, name, size)
+            if "run.pb" in files:
+                with (
+                    (folder / "run.jsonl").open("rb") as lines,
+                    (folder / "run.pb").open("wb") as pb,
+                ):
+                    pb.writelines(map(workloads.as_frame, lines))
+            for file in files:
+                command = f"score {file} --gold gold.jsonl --out results.json"
+                timings[file, size] = time_job(folder, Job(command, check=workloads.check))
+            bare = time_job(folder, BARE_PASS)
+            kilobytes = (folder / "run.jsonl").stat().st_size // 1000 // size
+    for file in files:
+        ours = timings[file, cases]
+        held = (ours.megabytes - timings[file, few].megabytes) * 1024 / (cases - few)
+        form = "as protobuf" if file == "run.pb" else f"of {kilobytes} kB"
+        compared = side_by_side(ours, "`json.loads` of each line", bare)
+        yield f"`score`, {cases:,} {WORKLOADS[name]} {form}", *compared, f"{held:.1f} kB"
+
+
+def tables() -> Iterator[str]:
+    rows = (row for name in WORKLOADS for row in scoring(name))
+    yield table(("Work", *SIDE_BY_SIDE, "Memory a case"), rows)
+    yield table(("Work", *SIDE_BY_SIDE), start_up())
