@@ -26,7 +26,7 @@ traces: $(VENV)/.bench
 	$(BIN)/python -m bench.experiment
 
 bench: $(VENV)/.dev
-	$(BIN)/python -m bench.speed
+	$(BIN)/python -m bench speed
 
 docs: $(VENV)/.dev
 	$(BIN)/python -m docs.generate

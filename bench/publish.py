@@ -2,7 +2,7 @@
 
 A benchmark is a module under bench/ with a function `tables()`, which yields Markdown: tables from
 `bench.markdown.table`, and any sentence that holds a measured figure. Its name is the module's,
-such as `speed.scaling`. Its block lies between `<!-- begin NAME -->` and `<!-- end NAME -->`.
+such as `speed.growth`. Its block lies between `<!-- begin NAME -->` and `<!-- end NAME -->`.
 """
 
 import os

@@ -36,9 +36,7 @@ def prune(folder: Path, shape: Shape) -> Job:
 
 
 def judge_on_all(command: str, says: str) -> Maker:
-    return lambda folder, shape: with_judge(f"{command} --sample {shape.cases}", says)(
-        folder, shape
-    )
+    return with_judge(f"{command} --sample {ASKED}", says)
 
 
 def gate_with_many_tags(folder: Path, shape: Shape) -> Job:

@@ -34,10 +34,10 @@ def in_one_conversation(layout: w.Layout) -> Maker:
     return lambda folder, size: jobs.score(folder, Shape(size, turns=size), layout)
 
 
-def by_spans(*, nested: bool) -> Maker:
+def by_spans(cases: int, *, nested: bool) -> Maker:
     def job(folder: Path, size: int) -> Job:
         alter = partial(w.with_more_spans, size, nested=nested)
-        return jobs.score(folder, Shape(10), w.traced(alter=alter))
+        return jobs.score(folder, Shape(cases), w.traced(alter=alter))
 
     return job
 
@@ -84,8 +84,8 @@ ROWS: list[tuple[str, str, int, Maker]] = [
     ("score", "cases split over two traces", 200, altered(w.in_fragments)),
     ("score", "questions that are only inside prompts", 200, altered(w.question_in_prompt)),
     ("score", "cases in one trace", 200, altered(w.in_one_trace)),
-    ("score", "spans in a trace", 300, by_spans(nested=False)),
-    ("score", "depth of a trace", 300, by_spans(nested=True)),
+    ("score", "spans in a trace", 1000, by_spans(10, nested=False)),
+    ("score", "depth of a trace", 19, by_spans(200, nested=True)),
     ("score", "passages in a prompt", 100, by("passages", jobs.score, cases=10)),
     ("score", "sentences in a passage", 200, by("passage_length", jobs.score, cases=10)),
     ("score", "sentences in an answer", 100, by("answer_length", jobs.score, cases=10)),
@@ -142,7 +142,8 @@ def measured(command: str, dimension: str, size: int, maker: Maker) -> tuple[obj
     size = scaled(size, least=min(size, 40) // 2)
     least, once, tenfold = (cpu_seconds(maker, each) for each in (LEAST, size, 10 * size))
     once, tenfold = once - least, tenfold - least
-    ratio = f"{tenfold / once:.0f}" if once > 0.02 else "–"
+    linear = (10 * size - LEAST) / (size - LEAST)  # a little over 10, with the least size taken off
+    ratio = f"{10 * tenfold / once / linear:.0f}" if once > 0.02 else "–"
     return f"`{command}`", dimension, size, f"{once:.2f}", f"{tenfold:.2f}", ratio
 
 

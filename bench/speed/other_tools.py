@@ -1,14 +1,15 @@
-"""spanscore beside the tools that users would pick instead, on the same work, with equal results."""
+"""spanscore beside the tools that users would pick instead, doing the same work."""
 
 import json
 import random
+import sys
 from collections.abc import Iterator
 from math import isclose
 from pathlib import Path
 
 from bench.markdown import table
 from bench.speed import peers, workloads
-from bench.speed.timing import SIDE_BY_SIDE, SPANSCORE, scaled, scratch, side_by_side, timed
+from bench.speed.timing import SIDE_BY_SIDE, scaled, scratch, side_by_side, spanscore, timed
 
 TOOL_METRICS = ("tool_selection", "tool_arguments", "tool_order")
 RANKING_METRICS = ("recall@10", "mrr", "ndcg@10")
@@ -43,7 +44,7 @@ def tool_calls(folder: Path, cases: int) -> Rows:
     workloads.write_named(folder, "agent", cases)
     _write_eval_set(folder)
     flags = "--gold", "gold.jsonl", "--metrics", ",".join(TOOL_METRICS), "--out", "results.json"
-    ours = timed(folder, *SPANSCORE, "score", "run.jsonl", *flags)
+    ours = spanscore(folder, "score", "run.jsonl", *flags)
     command = peers.program("agentevals", "agentevals"), "run", "run.jsonl", "-e", "evalset.json"
     theirs = timed(folder, *command, "-o", "json", codes=(0, 1))  # 1: some case failed
 
@@ -59,8 +60,8 @@ def tool_calls(folder: Path, cases: int) -> Rows:
 def intervals(folder: Path, cases: int, *, continuous: bool) -> Rows:
     """The ends may differ by a twentieth of the interval, since each side draws for itself."""
     workloads.write_score_tables(folder, cases, continuous=continuous)
-    ours = timed(folder, *SPANSCORE, "gate", "1.csv", "--baseline", "0.csv", "--json", codes=(1,))
-    theirs = timed(folder, SPANSCORE[0], "-c", SCIPY)
+    ours = spanscore(folder, "gate", "1.csv", "--baseline", "0.csv", "--json", codes=(1,))
+    theirs = timed(folder, sys.executable, "-c", SCIPY)
 
     rows = json.JSONDecoder().raw_decode(ours.output, ours.output.index("{"))[0]["metrics"]
     for row, (low, high) in zip(rows.values(), _last_line(theirs.output), strict=True):
@@ -75,7 +76,7 @@ def rankings(folder: Path, cases: int) -> Rows:
     timed(folder, python, "-c", RANX, most=1)  # It compiles its metrics on first use.
     _write_trec_files(folder, cases)
     flags = "--gold", "qrels", "--metrics", ",".join(RANKING_METRICS), "--out", "results.json"
-    ours = timed(folder, *SPANSCORE, "score", "run", *flags)
+    ours = spanscore(folder, "score", "run", *flags)
     means = json.loads((folder / "results.json").read_bytes())["metrics"]
     for name, script in (("ranx", RANX), ("pytrec_eval", PYTREC_EVAL)):
         theirs = timed(folder, python, "-c", script)

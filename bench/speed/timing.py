@@ -57,8 +57,12 @@ def timed(folder: Path, *command: object, codes: tuple[int, ...] = (0,), most: i
     return _best(lambda: _once(folder, list(map(str, command)), codes), most)
 
 
+def spanscore(folder: Path, *arguments: object, codes: tuple[int, ...] = (0,)) -> Timing:
+    return timed(folder, *SPANSCORE, *arguments, codes=codes)
+
+
 def prepare(folder: Path, arguments: str) -> None:
-    """Runs spanscore to make an input."""
+    """Runs spanscore once, to make an input."""
     timed(folder, *SPANSCORE, *shlex.split(arguments), most=1)
 
 

@@ -163,6 +163,11 @@ def write_score_tables(
     return paths
 
 
+def write_frames(source: Path, target: Path) -> None:
+    with source.open("rb") as lines, target.open("wb") as frames:
+        frames.writelines(map(as_frame, lines))
+
+
 def as_frame(line: str | bytes) -> bytes:
     """A line of OTLP JSON as the Collector writes it in protobuf."""
     message = ParseDict(json.loads(line, object_hook=_with_base64_ids), TracesData())

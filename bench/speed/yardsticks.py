@@ -1,4 +1,4 @@
-"""spanscore beside the least that its work could cost: importing its libraries, and parsing JSON."""
+"""spanscore beside the least that its work could cost: its imports, and parsing JSON."""
 
 import shutil
 from collections.abc import Iterator
@@ -34,11 +34,7 @@ def scoring(name: str) -> Iterator[tuple[object, ...]]:
         with scratch() as folder:
             workloads.write_named(folder, name, size)
             if "run.pb" in files:
-                with (
-                    (folder / "run.jsonl").open("rb") as lines,
-                    (folder / "run.pb").open("wb") as pb,
-                ):
-                    pb.writelines(map(workloads.as_frame, lines))
+                workloads.write_frames(folder / "run.jsonl", folder / "run.pb")
             for file in files:
                 command = f"score {file} --gold gold.jsonl --out results.json"
                 timings[file, size] = time_job(folder, Job(command, check=workloads.check))
