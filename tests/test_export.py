@@ -204,3 +204,10 @@ def test_compression(export, back_end, monkeypatch, protocol):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip")
     assert export("--endpoint", back_end, "--protocol", protocol).code == 0
     assert len(received()) == 3
+
+
+def test_traffic_is_exported_whole_beside_a_gold_set_that_it_does_not_ask(cli, export, back_end):
+    Path("gold.jsonl").write_text("\n".join(GOLD.splitlines()[::3]))
+    done = cli("export", "run.jsonl", "--endpoint", back_end)
+    assert done.code == 0 and "this is traffic" in done.text, done.text
+    assert len({event.trace_id for event in read_spans(Path("received"))}) == len(FOUND)

@@ -53,7 +53,13 @@ def export(
     if not to and (url or project):
         raise InputError("--url and --project need --to. For OTLP logs, use --endpoint.")
     settings = load_config(
-        config, gold=gold, metrics=metrics, merge=merge, judge=judge, offline=offline
+        config,
+        gold=gold,
+        metrics=metrics,
+        merge=merge,
+        judge=judge,
+        offline=offline,
+        traffic="possible",
     )
     if to:
         from spanscore.commands.backends.connect import connect
