@@ -1,6 +1,7 @@
 """Whether a fragment works on what a trial has produced so far: one text found in another."""
 
 from enum import IntEnum
+from functools import lru_cache
 
 from spanscore.dialects.step import ToolRequest, ToolUse
 from spanscore.dialects.values import as_text
@@ -18,6 +19,9 @@ from spanscore.text.match import normalise
 
 SHORTEST_QUOTE = 8  # bytes, since one Chinese character says more than one letter
 LOOK_BACK = 16  # of a trial's model calls or lists, which a new fragment is compared with
+
+# Each fragment's input is compared with the replies of many recent trials.
+_normalised = lru_cache(maxsize=8 * MOST_AT_ONCE)(normalise)
 
 
 class Link(IntEnum):
@@ -146,13 +150,13 @@ def was_asked_for(trial: OpenTrial, fragment: Fragment) -> bool:
 
     An answer can suggest the user's next question, but that starts the pipeline from the top.
     """
-    text = fragment.question.wording if fragment.question else normalise(fragment.input or "")
+    text = fragment.question.wording if fragment.question else _normalised(fragment.input or "")
     if not text or not trial.calls or fragment.stage.is_like(trial.opening.stage):
         is_a_second_search = bool(text and trial.calls) and not fragment.timeline.calls
-        return is_a_second_search and normalise(trial.calls[-1].reply_text).strip("\"'") == text
+        return is_a_second_search and _normalised(trial.calls[-1].reply_text).strip("\"'") == text
     for call in (trial.calls[0], *trial.calls[-LOOK_BACK:]):
         written = [call.reply_text, *(as_text(request.arguments) for request in call.requests)]
-        if any(text in normalise(part) for part in written):
+        if any(text in _normalised(part) for part in written):
             return True
     return False
 
