@@ -291,7 +291,8 @@ def test_excels_encodings_are_read_and_written_back(cli, encoding):
 def test_another_code_page_is_never_scored_quietly(cli, encoding, text):
     Path("s.csv").write_bytes(f"query,answer\n{text},A\n".encode(encoding))
     done = cli("score", "s.csv")
-    assert "CSV UTF-8" in done.text and (done.code == 2 or "is garbled" in done.text)
+    is_latin = encoding in ("cp1250", "cp1254", "mac_roman")  # Only a few letters come out wrong.
+    assert "CSV UTF-8" in done.text and (done.code == 2 or (is_latin and "is garbled" in done.text))
 
 
 @pytest.mark.parametrize(

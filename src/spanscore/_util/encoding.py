@@ -2,6 +2,7 @@
 
 import codecs
 import logging
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ log = logging.getLogger(__name__)
 
 # It decodes any bytes, which keeps the library from guessing further. Its text is never scored.
 _UNKNOWN = "iso-8859-1"
+# No Western word has four accented letters in a row, and most words of another script seem to.
+_ANOTHER_SCRIPT = re.compile(r"[^\W\0-\x7f]{4}")
 
 
 class Decoded(NamedTuple):
@@ -41,7 +44,7 @@ def text_of(content: bytes, path: Path) -> str:
     text, encoding, mark = decode(content)
     if not encoding.startswith("utf") and "\0" not in text[:4096]:  # or else it is no text at all
         advice = "save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8')."
-        if mark or encoding == _UNKNOWN:
+        if mark or encoding == _UNKNOWN or _ANOTHER_SCRIPT.search(text):
             fault = "is neither UTF-8 nor Windows-1252."
             raise InputError(f"{fault} Open it in the program that wrote it, and {advice}", path)
         words = " ".join(dict.fromkeys(word for word in text.split() if not word.isascii()))
