@@ -59,12 +59,14 @@ def answer_cause(
 
 def _cause_from_words(case: Case, scores: Scores) -> str | None:
     """What `answer_grounding` and `answer_match` show, where no judge has looked instead."""
-    if is_right(case, scores):
-        return None
     is_judged = scores.get("faithfulness") is not None
-    if case.passages and not is_judged and _is_below(scores, "answer_grounding", UNGROUNDED):
-        return "unsupported_claim"
-    return "unlike_reference" if scores.get("answer_match") == 0 else None
+    if not is_judged and _is_below(scores, "answer_grounding", UNGROUNDED) and case.passages:
+        cause = "unsupported_claim"
+    elif scores.get("answer_match") == 0:
+        cause = "unlike_reference"
+    else:
+        return None
+    return None if is_right(case, scores) else cause
 
 
 def is_right(case: Case, scores: Scores) -> bool:
@@ -90,7 +92,7 @@ def is_unsupported(case: Case, scores: Scores, lacking: list[str]) -> bool:
     return not all(_has_figures_of(fact, in_context) for fact in lacking)
 
 
-def _has_figures_of(fact: str, figures: set[str]) -> bool:
+def _has_figures_of(fact: str, figures: frozenset[str]) -> bool:
     """Whether a fact has any figures, and all of them are among these."""
     wanted = figure_values(fact)
     return bool(wanted) and wanted <= figures
@@ -111,6 +113,8 @@ def _gives_another_figure(case: Case) -> bool:
     """Whether the answer has none of the expected figures, and another one in the same unit."""
     gold, answer = case.gold, answer_prose(case)
     expected = " ; ".join(gold.gold_facts or gold.reference_answers)
+    if not figure_values(expected):
+        return False
     stated = figure_values(answer)
     if not stated or stated & figure_values(expected):
         return False

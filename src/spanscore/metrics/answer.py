@@ -43,7 +43,8 @@ _REFUSAL = Skipped("the answer is a refusal")
 _QUESTION_WORDS = frozenset(vocabulary.QUESTION_WORDS.split())
 _QUOTATION = 20  # characters that do not match a passage by chance
 _LOOP_TURNS, _SHORTEST_LOOP = 5, 120  # repetitions, and the characters that they fill
-_BREAKS_OFF = re.compile(r"\w+ \w+,? (?:the|an|and|or|but|of)$|\w \w+,$")
+_NO_LAST_WORDS = (" the", " an", " and", " or", " but", " of")
+_BREAKS_OFF = re.compile(r"\w \w+,? \w+$|\w \w+,$")
 _ENDS_WITH_TO_BE = re.compile(r"[A-Z].* (?:is|are|was|were)")
 _PRONOUN_AND_VERB = re.compile(r"\b(?:i|you|he|she|it|we|they|there) \w+$", re.IGNORECASE)
 
@@ -74,8 +75,9 @@ def answer_match(case: Case, refusal_phrases: Phrases = ()) -> Outcome:
         return Failed(case.why_unknown("answer"))
     references = gold.reference_answers or (" ; ".join(gold.gold_facts),)
     # "Not specified" can be the right answer.
-    may_be_right = any(declines(plain(reference), refusal_phrases) for reference in references)
-    if not may_be_right and declines_outright(case, refusal_phrases):
+    if declines_outright(case, refusal_phrases) and not any(
+        declines(plain(reference), refusal_phrases) for reference in references
+    ):
         return Scored(0.0, "a refusal")
     prose = answer_prose(case)
     return Scored(max(_share_held(prose, prose_of(text), gold.query) for text in references))
@@ -83,14 +85,12 @@ def answer_match(case: Case, refusal_phrases: Phrases = ()) -> Outcome:
 
 def _share_held(answer: str, reference: str, query: str) -> float:
     """How much of what one reference adds to the question is in the answer."""
-    expected, said = yes_or_no(plain(reference)), _yes_or_no_in(answer)
-    is_bare = length_in_words(plain(reference)) <= 1
-    if expected is not None and is_bare:
-        said = _implied_yes_or_no(answer, query) if said is None else said
-        if said is not None:
+    if (expected := yes_or_no(plain(reference))) is not None:
+        said, is_bare = _yes_or_no_in(answer), length_in_words(plain(reference)) <= 1
+        if said is None and is_bare:
+            said = _implied_yes_or_no(answer, query)
+        if said is not None and (is_bare or said != expected):
             return float(said == expected)
-    if None not in (expected, said) and expected != said:
-        return 0.0
     wanted = content_of(reference).without(content_of(query)) or every_word_of(reference)
     if not wanted:  # it is all symbols
         return float(plain(reference) in plain(answer))
@@ -139,9 +139,9 @@ def answer_grounding(case: Case, refusal_phrases: Phrases = ()) -> Outcome:
     if texts is None:
         return Skipped("the run does not record the text of the context")
     prose = own_prose(case)
-    case = structs.replace(case, gold=GoldRow(case.gold.id, case.gold.query))  # it reads no gold
     is_refusal = _has_words_of_refusal(case, refusal_phrases)
-    if is_refusal and declines_outright(case, refusal_phrases):
+    without_gold = structs.replace(case, gold=GoldRow(case.gold.id, case.gold.query))
+    if is_refusal and declines_outright(without_gold, refusal_phrases):
         return _REFUSAL
     # What the user said earlier is a source too. The pipeline's own earlier answers are not.
     context = [content_of(text) for text in (*texts, *(turn.query for turn in case.history))]
@@ -150,10 +150,12 @@ def answer_grounding(case: Case, refusal_phrases: Phrases = ()) -> Outcome:
         score = _grounding_of_claims(claims, has_acted(case))
     elif has_acted(case):
         return Skipped("the agent's reply makes no claims")
-    elif is_refusal and ruling_on(case, refusal_phrases).refused:
+    elif is_refusal and ruling_on(without_gold, refusal_phrases).refused:
         return _REFUSAL
     else:
         score = _grounding_of_short_answer(prose, case.gold.query, context)
+    if not score:
+        return Scored(0.0)
     return Scored(score * (1 - _REWORDING_COST * share_reworded(prose, question, context)))
 
 
@@ -162,10 +164,10 @@ def _has_words_of_refusal(case: Case, phrases: Phrases) -> bool:
 
     Any other stock reply, such as an error message, is scored like an answer, and so gets 0.
     """
-    text = plain(answer_prose(case))
-    words = content_of(own_prose(case)).words
-    is_polite_no = NEGATION in words and not words.isdisjoint(COURTESY.words)
-    return declines(text, phrases) or (case.stock_reply and is_polite_no)
+    if declines(plain(answer_prose(case)), phrases):
+        return True
+    words = content_of(own_prose(case)).words if case.stock_reply else frozenset()
+    return NEGATION in words and not words.isdisjoint(COURTESY.words)
 
 
 def _grounding_of_claims(claims: list[WordFeatures], acted: bool) -> float:
@@ -183,10 +185,12 @@ def _grounding_of_claims(claims: list[WordFeatures], acted: bool) -> float:
     new += _NAME_WEIGHT * len({name for claim in claims for name in claim.new_names})
     by_words = (found + _HEAD_START) / (found + _HEAD_START + new)
     by_figures = fmean(
-        claim.found_figures / (claim.found_figures + len(claim.new_figures))
-        if claim.new_figures
-        else 1.0
-        for claim in claims
+        [
+            claim.found_figures / (claim.found_figures + len(claim.new_figures))
+            if claim.new_figures
+            else 1.0
+            for claim in claims
+        ]
     )
     return by_words * by_figures
 
@@ -244,7 +248,7 @@ def _breaks_off(line: str) -> bool:
     """Whether a line ends where English cannot. "They are" and "Yes, dogs are" are complete."""
     if _ENDS_WITH_TO_BE.fullmatch(line):
         return not _PRONOUN_AND_VERB.search(line) and yes_or_no(plain(line)) is None
-    return bool(_BREAKS_OFF.search(line))
+    return line.endswith((*_NO_LAST_WORDS, ",")) and bool(_BREAKS_OFF.search(line))
 
 
 def _ends_in_a_loop(prose: str) -> bool:

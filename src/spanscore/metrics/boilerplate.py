@@ -13,8 +13,12 @@ from spanscore.text.answers.grounding import word_features
 from spanscore.text.answers.prose import prose_of
 from spanscore.text.answers.words import content_of, yes_or_no
 
-# After a sentence or a line, and after a comma or a colon, which may close a lead-in.
-_END_OF_PHRASE = re.compile(r"(?<=[.!?:,;।؟،] )|(?<=[\n。！？：，])")
+# A phrase ends with a sentence or a line, or with a comma or a colon, which may close a lead-in.
+_BEFORE_A_SPACE, _ANYWHERE = ".!?:,;।؟،", r"\n。！？：，"
+_PHRASE = re.compile(
+    rf"(?:[^{_BEFORE_A_SPACE}{_ANYWHERE}]++|[{_BEFORE_A_SPACE}](?! ))*+"
+    rf"(?:[{_BEFORE_A_SPACE}] |[{_ANYWHERE}])?"
+)
 _WORD = re.compile(r"\w")
 _LETTER = re.compile(r"[^\W\d_]")
 
@@ -44,7 +48,7 @@ def own_prose(case: Case) -> str:
     prose = answer_prose(case)
     if not case.boilerplate:
         return prose
-    parts = _END_OF_PHRASE.split(prose)
+    parts = _PHRASE.findall(prose)
     rest = "".join("\n\n" if _key(part) in case.boilerplate else part for part in parts)
     return rest.strip() if _WORD.search(rest) else prose
 
@@ -59,7 +63,7 @@ def is_boilerplate(sentence: str, case: Case) -> bool:
 
 def _phrases(prose: str) -> frozenset[str]:
     """The sentences of some prose, cut again at each comma and colon."""
-    return frozenset(map(_key, filter(_WORD.search, _END_OF_PHRASE.split(prose))))
+    return frozenset(map(_key, filter(_WORD.search, _PHRASE.findall(prose))))
 
 
 def _key(part: str) -> str:

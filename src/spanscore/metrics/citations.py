@@ -16,13 +16,14 @@ from spanscore.text.answers.claims import COURTESY, TALK, makes_no_claim
 from spanscore.text.answers.envelope import without_envelope
 from spanscore.text.answers.words import content_of
 from spanscore.text.match import UNSPACED
+from spanscore.text.patterns import Pattern
 from spanscore.text.sentences import without_citations
 
 WORDS_BESIDE_COURTESY = 3  # content words that a greeting or a sign-off may have
 LONGEST_SIGNATURE = 300  # characters
 
 # A letter's closing and the short lines under it: a name, a team, a company.
-_SIGNATURE = re.compile(
+_SIGNATURE = Pattern(
     r"^(?:\w+ ){0,3}(?:regards|sincerely|wishes|cheers|thanks|thank you|best|yours"
     r"|gr[üu](?:ß|ss)\w*|cordialement|saludos|atentamente|saluti|atenciosamente|groet(?:en)?)"
     r"[,!.]? *"
@@ -53,10 +54,12 @@ def citation_coverage(case: Case, refusal_phrases: tuple[str, ...] = ()) -> Outc
         return Skipped("the answer is a refusal")
     if case.documents is None:
         return Failed(case.why_unknown("documents"))
+    if not case.documents:
+        return Scored(0.0)
 
     answer = without_envelope(case.answer.strip())
     reader = CitationReader(answer, case.documents, by_id=case.cites_by_id)
-    sentences = list(citable_sentences(_without_signature(answer)))
+    sentences = citable_sentences(_without_signature(answer))
     bare = [sentence for sentence in sentences if not reader.cited_passages(sentence)]
     cited = len(sentences) - len(bare)
     if not cited:
@@ -70,7 +73,7 @@ def _without_signature(answer: str) -> str:
     if "\n" not in answer:
         return answer
     prose = without_source_list(answer).replace("\r\n", "\n")
-    signature = _SIGNATURE.search(prose, max(len(prose) - LONGEST_SIGNATURE, 1))
+    signature = _SIGNATURE.compiled.search(prose, max(len(prose) - LONGEST_SIGNATURE, 1))
     return prose[: signature.start()] if signature else answer
 
 

@@ -1,7 +1,8 @@
 """Whether an answer declines what was asked, decided from evidence before wording."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from spanscore.judge.questions import ANSWER_REVIEW
@@ -84,16 +85,17 @@ def ruling_on(case: Case, phrases: Phrases = ()) -> RefusalFinding:
         return RefusalFinding(refused=True, sure=False)
     if declines(text, phrases):
         return RefusalFinding(
-            refused=_is_mainly_refusal(case, _clauses(prose), phrases), sure=False
+            refused=_is_mainly_refusal(case, list(_clauses(prose)), phrases), sure=False
         )
     if not _shows_an_answer(case, prose):
         return RefusalFinding(refused=None, sure=False)
     # A refusal in words that no rule knows still has a negation, or speaks to the reader.
     said = content_of(text)
-    is_statement = bool(said.without(content_of(case.gold.query)).figures) or not sounds_like_talk(
-        text
+    sure = (
+        NEGATION not in said.words
+        and is_english(text)
+        and bool(said.without(content_of(case.gold.query)).figures or not sounds_like_talk(text))
     )
-    sure = is_statement and NEGATION not in said.words and is_english(text)
     return RefusalFinding(refused=False, sure=sure)
 
 
@@ -112,18 +114,20 @@ def declines_outright(case: Case, phrases: Phrases = ()) -> bool:
     prose = answer_prose(case)
     if prose and not case.stock_reply and not declines(plain(prose), phrases):
         return False
-    if not ruling_on(case, phrases).refused:
-        return False
-    if case.stock_reply or _declines_plainly(prose, phrases):
-        return True
-    return _offers_nothing(own_prose(case), phrases)
+    states_nothing = (
+        case.stock_reply
+        or _declines_plainly(prose, phrases)
+        or _offers_nothing(own_prose(case), phrases)
+    )
+    return states_nothing and bool(ruling_on(case, phrases).refused)
 
 
-def _clauses(prose: str) -> list[str]:
+def _clauses(prose: str) -> Iterator[str]:
     """The clauses of all an answer's sentences, as plain text."""
-    return [clause for sentence in split_sentences(prose) for clause in clauses(plain(sentence))]
+    return (clause for sentence in split_sentences(prose) for clause in clauses(plain(sentence)))
 
 
+@lru_cache(maxsize=16)  # Four metrics ask this of an answer.
 def _declines_plainly(prose: str, phrases: Phrases) -> bool:
     """Whether an answer declines in the first person or the user's phrases, and offers nothing."""
     text = plain(prose)
@@ -134,6 +138,7 @@ def _declines_plainly(prose: str, phrases: Phrases) -> bool:
     return declines_in_person(text, phrases) and _offers_nothing(prose, phrases)
 
 
+@lru_cache(maxsize=16)
 def _offers_nothing(prose: str, phrases: Phrases) -> bool:
     """Whether every clause declines, is a courtesy, asks back, or says where else to ask."""
     return all(
@@ -206,19 +211,20 @@ def _shows_an_answer(case: Case, prose: str) -> bool:
     if yes_or_no(text) is not None:
         return True
     content = content_of(text)
-    question = content_of(case.gold.query)
+    # In English the rules know the usual refusals, so that a statement without one is an answer.
+    is_readable = is_english(text) or (
+        length_in_words(text) <= 3 and is_english(plain(case.gold.query))
+    )
+    if is_readable and (len(content.without(TALK)) > 2 or not sounds_like_talk(text)):
+        return True
     if figure_values(prose) - figure_values(case.gold.query):
         return True
+    question = content_of(case.gold.query)
     for sentence in split_sentences(prose):  # a long greeting must not hide a short answer
         if is_drawn_from_sources(content_of(sentence).without(question, TALK), case):
             return True
     # It may only affirm or deny the question, as in "Dogs are not allowed".
-    if is_drawn_from_sources(content.without(TALK), case):
-        return True
-    # In English the rules know the usual refusals, so that a statement without one is an answer.
-    is_short = length_in_words(text) <= 3
-    is_readable = is_english(text) or (is_short and is_english(plain(case.gold.query)))
-    return is_readable and (not sounds_like_talk(text) or len(content.without(TALK)) > 2)
+    return is_drawn_from_sources(content.without(TALK), case)
 
 
 def _refusal_outcome(case: Case, phrases: Phrases, *, count: bool) -> Outcome | Ask[AnswerReview]:

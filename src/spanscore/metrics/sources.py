@@ -3,6 +3,7 @@
 import json
 from functools import lru_cache
 
+from spanscore.metrics.per_case import once_per_case
 from spanscore.model.case import Case, GoldRow
 from spanscore.text.answers.prose import prose_of
 from spanscore.text.answers.words import NEGATION, Content, content_of
@@ -10,6 +11,7 @@ from spanscore.text.facts.search import holds_fact
 from spanscore.text.sentences import split_sentences
 
 
+@once_per_case
 def answer_prose(case: Case) -> str:
     """The answer without its thinking, citations and markup."""
     if not case.answer:
@@ -18,6 +20,7 @@ def answer_prose(case: Case) -> str:
     return prose_of(case.answer, ids)
 
 
+@once_per_case
 def source_texts(case: Case) -> list[str] | None:
     """All that an answer may draw on: its passages, and an agent's tool calls with their results.
 
@@ -59,8 +62,7 @@ def holds_what_was_expected(prose: str, gold: GoldRow) -> bool:
 def is_drawn_from_sources(content: Content, case: Case) -> bool:
     """Whether the context, the tools or the references have at least half of some content."""
     texts = [*(source_texts(case) or ()), *case.gold.reference_answers, *case.gold.gold_facts]
-    new = content.without(*map(content_of, texts))
-    return len(content) > 0 and 2 * len(new) <= len(content)
+    return len(content) > 0 and 2 * len(content.without(*map(content_of, texts))) <= len(content)
 
 
 def is_quoted(content: Content, case: Case) -> bool:

@@ -59,12 +59,19 @@ _LANGUAGE_REACH = 100  # characters on either side that show the language
 
 def continues_sentence(line: str, at: int) -> bool:
     """Whether the word at `line[at]` follows an abbreviation or an ordinal, and not an end."""
+    if not line.endswith((".", ". "), 0, at):
+        return False
     near = max(at - _REACH, 0)
-    starts = [word.start() for word in _WORD_START.finditer(line, near, at)]
+    # What reaches over several words ends in a digit or in a single letter.
+    is_one_word = line[at - 4 : at - 2].isalpha()
+    first = max(line.rfind(" ", near, at - 1), near) if is_one_word else near
+    starts = [word.start() for word in _WORD_START.finditer(line, first, at)]
 
     def leads_here(pattern: re.Pattern[str]) -> bool:
-        matches = (pattern.match(line, start, at + _REACH) for start in starts)
-        return any(match and match.end() == at for match in matches)
+        for start in starts:
+            if (match := pattern.match(line, start, at + _REACH)) and match.end() == at:
+                return True
+        return False
 
     if leads_here(_NO_END):
         return True

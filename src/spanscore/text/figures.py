@@ -4,9 +4,11 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
 from spanscore.text.match import UNSPACED, UNSPACED_RANGES
+from spanscore.text.patterns import Pattern
 
 
 class Figure(NamedTuple):
@@ -24,9 +26,8 @@ class Figure(NamedTuple):
 
 
 # The alternatives are tried in this order, and the group's name says how the digits are read.
-_FIGURE = re.compile(
+_FIGURE = Pattern(
     r"""
-    (?=[\d.])
     (?: (?P<date> \d\d? (?=\.\d\d?\.\d{4}(?!\.?\d))                   # 05.03.2024 is three figures
           | (?<=\d\.) \d\d? (?=\.\d{4}(?!\.?\d)) )
       | (?P<time> \d\d? (?:[:：]\d\d){1,2} (?!\d) )
@@ -44,12 +45,12 @@ _FIGURE = re.compile(
 )
 # A dash is a sign only where it opens a word: not in "10-20", "5% -10%" or "COVID-19". In a script
 # without spaces a word may open anywhere. Markdown may put a backslash before the dash.
-_MINUS = re.compile(
+_MINUS = Pattern(
     rf"(?:(?<![^\s(\[=:*~≈<>|$€£¥₹，：；（、。{UNSPACED_RANGES}])(?<![\d%] )\\?[-–－]|−)[$€£¥₹]?$"
 )
 # A number and its unit, up to the dash of a range: "9点-18点", "3个工作日-5个工作日". A unit of
 # several characters is known by standing after the second number too.
-_RANGE_START = re.compile(rf"\d ?({UNSPACED}{{1,8}})(?<![为為是は至到约約])$")
+_RANGE_START = Pattern(rf"\d ?({UNSPACED}{{1,8}})(?<![为為是は至到约約])$")
 
 _POWERS = {
     3: "thousand k tausend 千",
@@ -62,10 +63,11 @@ _POWERS = {
     12: "trillion trillions 万亿 兆",
 }
 _POWER_OF = {word: power for power, words in _POWERS.items() for word in words.split()}
-_POWER = re.compile(
+_POWER = Pattern(
     rf"\s?({'|'.join(sorted(_POWER_OF, key=len, reverse=True))})(?![a-zа-яà-ÿ米克瓦])",
     re.IGNORECASE,
 )
+_DIGIT = re.compile(r"\d")
 _ORDINAL_ENDING = re.compile(r"(?:st|nd|rd|th)\b")
 
 _UNITS = (
@@ -88,7 +90,7 @@ _BELOW_100 = (
     rf"|{'|'.join(NUMBER_WORDS)})\b"
 )
 _BELOW_1000 = rf"{_BELOW_100}(?: hundred\b(?: (?:and )?{_BELOW_100})?)?"
-_SPELLED = re.compile(
+_SPELLED = Pattern(
     r"\b(?=[aefnostwz])"  # the first letter of any of these words
     r"(?:(?P<pronoun>(?:the|no|any|this|that|which|each) one\b(?!-| hundred)|one of\b)"
     rf"|{_BELOW_1000}(?: thousand\b(?:,? (?:and )?{_BELOW_1000})?)?)"
@@ -103,11 +105,12 @@ def find_figures(text: str) -> list[Figure]:
     is one figure for each of its numbers. A time and a version number are one figure each.
     """
     figures = []
-    for match in _FIGURE.finditer(text):
+    end = 0
+    while match := _next_figure(text, end):
         start, end = match.span()
         value = _value(match)
         is_amount = ":" not in value and not match["version"]
-        minus = _MINUS.search(text, max(start - 3, 0), start) if is_amount else None
+        minus = _MINUS.compiled.search(text, max(start - 3, 0), start) if is_amount else None
         if minus and not _is_range(text, minus.start(), end):
             start = minus.start()
             value = value if value == "0" else f"-{value}"
@@ -121,14 +124,15 @@ def find_spelled_figures(text: str) -> list[Figure]:
     text = text.replace("İ", "I").lower()
     return [
         Figure(*match.span(), str(_spelled_value(match[0])), _power_after(text, match.end()))
-        for match in _SPELLED.finditer(text)
+        for match in _SPELLED.compiled.finditer(text)
         if not match["pronoun"]
     ]
 
 
-def figure_values(text: str) -> set[str]:
+@lru_cache(maxsize=64)
+def figure_values(text: str) -> frozenset[str]:
     """The values of the numbers that a text writes in digits."""
-    return {figure.value for figure in find_figures(text)}
+    return frozenset([figure.value for figure in find_figures(text)])
 
 
 def split_at_figures(text: str, figures: list[Figure]) -> Iterator[str | Figure]:
@@ -146,19 +150,29 @@ def without_figures(text: str, figures: list[Figure]) -> str:
     kept, position = [], 0
     for figure in figures:
         kept.append(text[position : figure.start])
-        ending = (_POWER if figure.power else _ORDINAL_ENDING).match(text, figure.end)
+        ending = (_POWER.compiled if figure.power else _ORDINAL_ENDING).match(text, figure.end)
         position = ending.end() if ending else figure.end
     return " ".join([*kept, text[position:]])
 
 
+def _next_figure(text: str, at: int) -> re.Match[str] | None:
+    """The first number from `at` on. Going from digit to digit is much quicker than searching."""
+    digit = _DIGIT.search(text, at)
+    if digit is None:
+        return None
+    return _FIGURE.compiled.search(text, max(digit.start() - 1, at))  # ".5" starts before its digit
+
+
 def _is_range(text: str, dash: int, end: int) -> bool:
     """Whether a dash stands between a number with its unit and the number that ends at `end`."""
-    first = _RANGE_START.search(text, max(dash - 10, 0), dash)
+    first = _RANGE_START.compiled.search(text, max(dash - 10, 0), dash)
     return first is not None and (len(first[1]) == 1 or text.startswith(first[1], end))
 
 
 def _value(match: re.Match[str]) -> str:
     """The one spelling of the number that `_FIGURE` matched, without its sign."""
+    if match[0].isascii() and match[0].isdigit():
+        return match[0].lstrip("0") or "0"
     if match["time"]:
         hours, *rest = map(_ascii_digits, re.split("[:：]", match["time"]))
         return ":".join([hours.lstrip("0") or "0", *rest]).removesuffix(":00").removesuffix(":00")
@@ -178,7 +192,7 @@ def _ascii_digits(text: str) -> str:
 
 def _power_after(text: str, end: int) -> int:
     """The power of ten that a word such as "million" names at this place, or 0."""
-    named = _POWER.match(text, end)
+    named = _POWER.compiled.match(text, end)
     return _POWER_OF.get(named[1].casefold(), 0) if named else 0
 
 

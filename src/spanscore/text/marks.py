@@ -3,6 +3,7 @@
 import re
 
 from spanscore.text.figures import NUMBER_WORDS
+from spanscore.text.patterns import Pattern
 
 # The words with which a model numbers its passages, as in "Source 2".
 LABEL = (
@@ -63,7 +64,7 @@ _IN_TAGS = (
     r"|<(?:cite|ref|source|citation)>(?P<tag>[^<>\n]{1,200})</(?:cite|ref|source|citation)>"
 )
 
-CITATION = re.compile(
+CITATION = Pattern(
     rf"(?=[\[【［(（<^{SUPERSCRIPTS}])"
     rf"(?:{_IN_BRACKETS}|{_IN_PARENTHESES}|{_BARE_NUMBER}|{_IN_TAGS}|{_RAISED})",
     re.IGNORECASE | re.MULTILINE,
@@ -73,26 +74,25 @@ CITATION = re.compile(
 CITED = "\ufff9"
 # What stands around citations and belongs to them: **[1]**, \[1\], ([1]) and (Source [1]).
 _MARKS = rf"{CITED}(?:[ ,;\\]{{0,3}}{CITED})*+"
-_WRAPPED = re.compile(
+_WRAPPED = Pattern(
     rf"(?=[\\*_`(<])(?:\\{CITED}++|([*_`]{{1,3}})\\?{_MARKS}\1"
     rf"|<(a|b|i|em|strong|span|sup)\b[^<>]{{0,500}}>{_MARKS}</\2>"
     rf"|\((?:see )?(?:{LABEL}:? ?)?\\?{_MARKS}\))",
     re.IGNORECASE,
 )
-_MAY_BE_WRAPPED = re.compile(rf"{CITED}(?:[*_`)<]|(?<=\\.))")  # much quicker to look for
 
 # A citation in the sentence's own words: "According to Source 2, ...".
-_SOURCE_WORDS = ("source", "passage", "document", "context", "chunk", "excerpt", "quelle")
-_NUMBERED_SOURCE = rf"(?:{'|'.join(_SOURCE_WORDS)})[sn]? #?\d\d?{_MORE_NUMBERS}(?![.,]?\d)\b"
-MENTION = re.compile(rf"\b{_NUMBERED_SOURCE}", re.IGNORECASE)
-_ATTRIBUTION = re.compile(
+_SOURCE_WORD = r"(?:source|passage|document|context|chunk|excerpt|quelle)[sn]?"
+_NUMBERED_SOURCE = rf"{_SOURCE_WORD} #?\d\d?{_MORE_NUMBERS}(?![.,]?\d)\b"
+MENTION = Pattern(rf"\b{_NUMBERED_SOURCE}", re.IGNORECASE)
+_ATTRIBUTION = Pattern(
     r"\b(?:according to|(?:as )?per|based on|as (?:\w+ed|shown|seen|found) (?:in|by)"
     rf"|see|laut|gemäß) {_NUMBERED_SOURCE},?",
     re.IGNORECASE,
 )
 
 # "Source: fares.md" after a sentence. "Reference: AB12" is as likely a part of the answer.
-_SOURCE_NOTE = re.compile(
+_SOURCE_NOTE = Pattern(
     rf"(?<=[.!?。！？\n])[ *_(—–-]{{0,6}}(?!reference\b){SOURCES}[*_ ]{{0,3}}[:：]"
     r"(?P<names>(?:[^\n.。]|\.(?! ))*)",
     re.IGNORECASE,
@@ -107,9 +107,8 @@ def cited_text(mark: re.Match[str]) -> str:
 def masked_citations(text: str) -> str:
     """A text with CITED for each character of a citation, and of the emphasis or the like on it."""
     masked = CITATION.sub(_mask, text)
-    for _ in range(2):  # as in (**[1]**)
-        if _MAY_BE_WRAPPED.search(masked):
-            masked = _WRAPPED.sub(_mask, masked)
+    if CITED in masked:
+        masked = _WRAPPED.sub(_mask, _WRAPPED.sub(_mask, masked))  # twice, as in (**[1]**)
     return masked
 
 
@@ -124,23 +123,10 @@ def _mask(match: re.Match[str]) -> str:
 
 def cited_in_words(text: str) -> list[str]:
     """What a text cites without a mark: "Source 2" in a sentence, or the names after "Source:"."""
-    mentions = MENTION.findall(text) if _has_source_word(text) else []
-    notes = _SOURCE_NOTE.findall(f"\n{text}") if _has_colon(text) else []
-    return [*mentions, *(names.strip(" .*_)") for names in notes)]
+    notes = _SOURCE_NOTE.findall(f"\n{text}")
+    return [*MENTION.findall(text), *[names.strip(" .*_)") for names in notes]]
 
 
 def without_citing_words(text: str) -> str:
     """A text without "According to Source 2," and without notes such as "Source: fares.md"."""
-    if _has_colon(text):
-        text = _SOURCE_NOTE.sub("", text)
-    return _ATTRIBUTION.sub("", text) if _has_source_word(text) else text
-
-
-def _has_source_word(text: str) -> bool:
-    """Whether it is worth searching for a numbered source, which takes twenty times as long."""
-    lowered = text.lower()
-    return any(word in lowered for word in _SOURCE_WORDS)
-
-
-def _has_colon(text: str) -> bool:
-    return ":" in text or "：" in text
+    return _ATTRIBUTION.sub("", _SOURCE_NOTE.sub("", text))

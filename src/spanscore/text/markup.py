@@ -5,6 +5,8 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 
+from spanscore.text.patterns import Pattern
+
 # Only HTML's own tags are markup: "<token>" and "List<String>" are text.
 _INLINE_TAGS = (
     "a|abbr|b|big|cite|code|del|em|font|i|ins|kbd|mark|q|rb|ruby|s|small|span|strong|sub|time|tt"
@@ -22,7 +24,7 @@ _INVISIBLE = f"\u00ad\u200b\u2060\ufeff{_OPTIONAL_MARKS}"
 _FIRST_CHARACTERS = rf"<&\[\]*`~\\¬¹²³⁴-⁹\u0301\u0307\u0308{_INVISIBLE}"
 
 # The group's name says what takes the markup's place. Whatever has no group is just removed.
-_MARKUP = re.compile(
+_MARKUP = Pattern(
     rf"""
     (?=(?-i:[\n{_FIRST_CHARACTERS}]))
     (?: (?P<struck> ~~(?![\s~])[^~\n]{{1,500}}~~
@@ -46,12 +48,10 @@ _MARKUP = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-# Most passages have no markup, and this shows it ten times as fast.
-_MAY_BE_MARKUP = re.compile(f"[>#+={_FIRST_CHARACTERS}]")
 _REPLACEMENTS = {None: "", "line": "\n", "cell": " | ", "wrap": "\n", "space": " ", "struck": " "}
-_OPENING = re.compile(r"\A\s*(?:#{1,6} |> (?!\W?\d))+")  # a heading or a quotation, but not "> 5"
+_OPENING = re.compile(r"\s*(?:#{1,6} |> (?!\W?\d))+")  # a heading or a quotation, but not "> 5"
 _LINK_TARGET = re.compile(rf"(?:\]\(|\bhref=[\"'])({_TARGET})")
-_BLOCK_TAG = re.compile(rf"<(/?(?:{_BLOCK_TAGS}|br)){_ATTRIBUTES}>\s*", re.IGNORECASE)
+_BLOCK_TAG = Pattern(rf"<(/?(?:{_BLOCK_TAGS}|br)){_ATTRIBUTES}>\s*", re.IGNORECASE)
 _AS_MARKDOWN = {"br": "\n", "li": "\n- ", "/li": "\n"} | {f"h{n}": "\n\n# " for n in range(1, 7)}
 
 
@@ -60,7 +60,7 @@ def with_blocks_as_lines(text: str) -> str:
 
     A text that only mentions a tag, and does not open with one, stays as it is.
     """
-    if not _BLOCK_TAG.match(text.lstrip()):
+    if not (text.lstrip().startswith("<") and _BLOCK_TAG.compiled.match(text.lstrip())):
         return text
     return _BLOCK_TAG.sub(lambda tag: _AS_MARKDOWN.get(tag[1].lower(), "\n\n"), text).strip()
 
@@ -70,8 +70,6 @@ def visible_text(text: str) -> str:
 
     Entities are decoded.
     """
-    if not _MAY_BE_MARKUP.search(text):
-        return text
     return _MARKUP.sub(_replacement, _without_opening(text))
 
 
@@ -110,7 +108,8 @@ class SourceMap:
 
 def _without_opening(text: str) -> str:
     """The text with spaces in place of the marker of its first line."""
-    return _OPENING.sub(lambda marker: " " * len(marker[0]), text)
+    marker = _OPENING.match(text)
+    return " " * marker.end() + text[marker.end() :] if marker else text
 
 
 def _replacement(markup: re.Match[str]) -> str:

@@ -22,6 +22,8 @@ def normalise(text: str) -> str:
     """One spelling for texts that differ only in case, spacing, typography or Unicode form."""
     if not text.isascii():
         text = _TYPOGRAPHY.sub(lambda m: _PLAIN.get(m[0], ""), unicodedata.normalize("NFKC", text))
+    if text.isprintable() and "  " not in text:  # its only white space is single spaces
+        return text.casefold().strip()
     return " ".join(text.casefold().split())
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 
 import sentencex  # type: ignore[import-untyped]
@@ -16,10 +17,12 @@ from spanscore.text.marks import (
     without_marks,
 )
 from spanscore.text.markup import with_blocks_as_lines
+from spanscore.text.patterns import Pattern
 
 _ITEM = re.compile(r"(?:[-*+•–]|\(?(?:\d{1,2}|[a-z])[.)]|#{1,6}|>)\s+|\d{1,2}、|[•・]")
 _ITEM_NUMBER = re.compile(r"(?<![^\s:：。])(?:\*\*)?(\d{1,2})\.(?:\*\*)? +(?=\S)")
-_FENCE = re.compile(r"^[ \t]*(```.*?^[ \t]*```)", re.DOTALL | re.MULTILINE)
+_STOP_AFTER_DIGIT = re.compile(r"\.(?<=\d\.)")
+_FENCE = Pattern(r"^[ \t]*(```.*?^[ \t]*```)", re.DOTALL | re.MULTILINE)
 _WORD = re.compile(r"[^\W_]")
 _MAY_END = re.compile(r"[.!?](?!(?: ?\[\d+\])*$)")  # anywhere but at the end of the line
 _THINKING = re.compile(r"\A\s*<(think|thinking)>.*?</\1>", re.DOTALL)
@@ -37,6 +40,11 @@ def split_sentences(text: str) -> list[str]:
     A list item, a heading, a table row and a block of code each stand alone, with or without
     punctuation. List markers are dropped, and so is a model's thinking.
     """
+    return list(_sentences(text))
+
+
+@lru_cache(maxsize=64)  # Several metrics read each answer.
+def _sentences(text: str) -> list[str]:
     text = encodable(with_blocks_as_lines(without_thinking(text)))
     sentences: list[str] = []
     for part in _parts(text):
@@ -49,6 +57,7 @@ def split_sentences(text: str) -> list[str]:
     return sentences or ([text.strip()] if text.strip() else [])
 
 
+@lru_cache(maxsize=64)
 def without_citations(text: str) -> str:
     """A text without its citations, whatever their style.
 
@@ -125,6 +134,8 @@ def _item_numbers(marker: str, masked: str) -> list[re.Match[str]]:
 
     They count upwards from the line's own marker, or from a 1 after a colon or a sentence.
     """
+    if not _STOP_AFTER_DIGIT.search(masked):
+        return []
     first = _ITEM_NUMBER.match(f"{marker}x")
     expected = int(first[1]) + 1 if first else 1
     numbers = []

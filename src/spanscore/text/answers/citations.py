@@ -17,6 +17,7 @@ from spanscore.text.marks import (
 )
 from spanscore.text.markup import with_blocks_as_lines
 from spanscore.text.match import contains, normalise
+from spanscore.text.patterns import Pattern
 from spanscore.text.sentences import split_sentences, without_thinking
 
 _LABEL = re.compile(rf"^(?:\^|#|(?:{LABEL}[ .:#=_-]*){{1,2}}|(?:[sd]|src|web|file)[ :]?(?=\d))|\^$")
@@ -25,12 +26,12 @@ _FILE_SEARCH = re.compile(r"\d+:(\d{1,4})†(.*)")  # OpenAI's message:hit†fil
 _SEPARATOR = re.compile(r" ?(?:[,;、&]| (?:and|und|et|y) ) ?")
 _RAISED_SEPARATORS = str.maketrans("˒⸴ ", ",,,")
 _PARENTHESES = re.compile(r"\(([^()\n]{1,200})\)")
-_CODE = re.compile(r"```.*?```|`[^`\n]*[^`\s]\[[^`\n]*`", re.DOTALL)  # not a bare `[2]`
+_CODE = Pattern(r"```.*?```|`[^`\n]*[^`\s]\[[^`\n]*`", re.DOTALL)  # not a bare `[2]`
 _FILE_NAME = re.compile(FILE_NAME)
-_FILE_OR_ADDRESS = re.compile(rf"(?:https?://|www\.)[^\s<>()\[\]]+|(?<![\w./-]){FILE_NAME}\b")
+_FILE_OR_ADDRESS = Pattern(rf"(?:https?://|www\.)[^\s<>()\[\]]+|(?<![\w./-]){FILE_NAME}\b")
 _SITE = re.compile(r"(?:https?://|www\.)[^/]+/?")
 # A number on a name in the middle of a sentence, as in "use array[1] for it".
-_INDEX = re.compile(r"\[(?<=[a-z\d_].)\d+\](?= (?:[a-z]|[-+*/=<>]+ )|\.[a-z])")
+_INDEX = Pattern(r"\[(?<=[a-z\d_].)\d+\](?= (?:[a-z]|[-+*/=<>]+ )|\.[a-z])")
 _ATTACHED_AT_END = re.compile(r"[^\s\]](?:\[\d+\])++(?:[.!?]?\s+[A-Z]|[.!?]?$)", re.MULTILINE)
 _LONGEST_RANGE = 100
 
@@ -41,17 +42,17 @@ _ENTRY = (
     rf"|{LABEL} ?\d+ ?[:–-]).*"
 )
 # A list under its heading, or a footnote, which needs none.
-_SOURCE_LIST = re.compile(
+_SOURCE_LIST = Pattern(
     rf"^{_SOURCES_HEADING}(?:\s*\n *{_ENTRY})+"
     rf"|^(?:\[\^[^\]\n]+\]:?|\[\d+\]:|[{SUPERSCRIPTS}]+|<sup>\d+</sup>) .*"
     rf"|^(?:\[\d+\]|{LABEL} ?\d+:) (?:{FILE_NAME}|https?://\S+) *$",
     re.IGNORECASE | re.MULTILINE,
 )
-_FOOTNOTE = re.compile(
+_FOOTNOTE = Pattern(
     rf"^[-*• ]*(?:\[\^?([^\]\n]+)\]|(?:<sup>|\(|{LABEL} ?)?(\d+)(?:</sup>)?)[.:)]? ?(.+)",
     re.MULTILINE,
 )
-_LAYOUT = re.compile(
+_LAYOUT = Pattern(
     r"^#{1,6} [^\[\n]*$|^\*\*(?:\d\d?\. )?[^*\[.!?。\n]+\*\*:? *$"  # a heading
     r"|^\|.*\n\|[-:| ]+$"  # a table's head
     r"|^ *```(?s:.*?)^ *```",

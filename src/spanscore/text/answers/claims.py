@@ -5,20 +5,23 @@ are sure enough to overrule a judge. `sounds_like_talk` is a hint, for use besid
 """
 
 import re
+from functools import lru_cache
 
 from spanscore.text.answers import vocabulary
 from spanscore.text.answers.refusals import clauses, declines, normalised_phrases, plain
 from spanscore.text.answers.words import NEGATION, Content, content_of, is_english
+from spanscore.text.patterns import Pattern
 
 COURTESY = content_of(vocabulary.COURTESY)
 FRAMING = content_of(vocabulary.FRAMING)
 FILLER = content_of(vocabulary.FILLER)
 _TALK_WORDS = COURTESY.words | FRAMING.words | FILLER.words
+_TALK_OR_NEGATION = _TALK_WORDS | {NEGATION}
 TALK = Content(_TALK_WORDS, frozenset(), findable=_TALK_WORDS)
 
-_SOURCE_NUMBER = re.compile(r"\b(?:passage|source|document|step)s? \d+(?:(?:, | and | & )\d+\b)*")
+_SOURCE_NUMBER = Pattern(r"\b(?:passage|source|document|step)s? \d+(?:(?:, | and | & )\d+\b)*")
 # "Please contact the claims office": where else to ask is no claim about what was asked.
-_REFERRAL = re.compile(
+_REFERRAL = Pattern(
     r"(?:^|, |\bplease |\byou (?:\w+ ){1,3}|\bi(?:'d| would)? (?:recommend|suggest) |\bbest to )"
     r"(?:contact|consult|check|refer|ask|reach|try|rephras|speak|visit|look|call|email|rate"
     r"|let me know)"
@@ -30,6 +33,7 @@ _STATEMENT = re.compile(r"\b(?:the|are|has|have|does|your|must|can|cannot) \w{3}
 _FIRST_PERSON = re.compile(r"\b(?:i|me|my)\b")
 
 
+@lru_cache(maxsize=256)
 def makes_no_claim(sentence: str, phrases: tuple[str, ...] = ()) -> bool:
     """Whether a sentence plainly makes no claim: each of its clauses only declines or is talk."""
     parts = clauses(plain(sentence))
@@ -50,7 +54,7 @@ def is_only_talk(clause: str) -> bool:
     A count in words does not matter ("There are three reasons"), but one in digits does.
     """
     words = content_of(clause).words
-    if re.search(r"\d", clause) or not words - {NEGATION} <= TALK.words:
+    if not words <= _TALK_OR_NEGATION or re.search(r"\d", clause):
         return False
     if NEGATION in words:  # "No worries" is talk, and "No documents are needed" is not
         return not words.isdisjoint(COURTESY.words)

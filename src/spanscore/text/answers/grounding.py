@@ -6,7 +6,8 @@ them beside its own.
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from spanscore.text.answers.claims import (
     COURTESY,
@@ -22,14 +23,13 @@ from spanscore.text.figures import figure_values
 from spanscore.text.sentences import split_sentences
 
 # Capitalised inside a sentence. German writes every noun so, and names are looked for in English.
-_NAME = re.compile(r"(?<=[a-z,] )[A-Z][^\W\d_]+(?: [A-Z][^\W\d_]+)*")
+_NAME = re.compile(r"[A-Z](?<=[a-z,] .)[^\W\d_]+(?: [A-Z][^\W\d_]+)*")
 # "Hi Anna," or "Laut Handbuch:" before the rest of a sentence.
 _OPENING = re.compile(r"[^,:，：、—]{1,80}(?:[,:] |[，：、—])(?=\s*\S)")
 _SECOND_PERSON = re.compile(r"\b(?:you|your|we|our|us)\b")
 
 
-@dataclass(frozen=True, slots=True)
-class WordFeatures:
+class WordFeatures(Struct, frozen=True):
     """A sentence against its context. The question's words and small talk are in neither count."""
 
     sentence: str
@@ -53,8 +53,8 @@ def word_features(sentence: str, question: Content, context: Sequence[Content]) 
     own = content_of(sentence).without(question, TALK)
     new = own.without(*context)
     names: frozenset[str] = frozenset()
-    if new.words and is_english(plain(sentence)):
-        names = new.words & content_of(" ".join(_NAME.findall(sentence))).words
+    if new.words and (capitalised := _NAME.findall(sentence)) and is_english(plain(sentence)):
+        names = new.words & content_of(" ".join(capitalised)).words
     return WordFeatures(
         sentence,
         found_words=len(own.words - new.words - {NEGATION}),

@@ -7,6 +7,7 @@ from functools import lru_cache
 from spanscore.text.answers.citations import without_source_list
 from spanscore.text.answers.envelope import without_envelope
 from spanscore.text.marks import LABEL, MENTION, SOURCES
+from spanscore.text.patterns import Pattern
 from spanscore.text.sentences import without_citations
 
 _THINKING_TAGS = r"think|thinking|thought|reasoning|scratchpad"
@@ -18,24 +19,24 @@ _THINKING = re.compile(
     re.DOTALL | re.IGNORECASE,
 )
 
-_LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\((?:[^\s()]|\([^\s()]{0,99}\)){1,500}\)")
-_QUOTED_LIST = re.compile(r"""\[(\s*["'][^\[\]]*)\]""")  # a list in JSON, not a citation
+_LINK = Pattern(r"\[([^\[\]\n]{1,200})\]\((?:[^\s()]|\([^\s()]{0,99}\)){1,500}\)")
+_QUOTED_LIST = Pattern(r"""\[(\s*["'][^\[\]]*)\]""")  # a list in JSON, not a citation
 # An address, or a reference such as "(Handbook, p. 12)" or "(Smith et al., 2020)".
-_LOCATION = re.compile(
+_LOCATION = Pattern(
     r"https?://\S+|(?<!\S)[\w.+-]+@\w\S+"
     r"|\([^()\n]{0,100}?(?:\b(?:pp?\.|pages?|section) |§ ?)\d[^()\n]{0,20}\)"
     r"|\([A-Z][^()\n\d]{1,60}(?:,|et al\.) (?:19|20)\d\d\)"
 )
-_SOURCE_LINE = re.compile(
+_SOURCE_LINE = Pattern(
     rf"(?:^[^\w\n]{{0,9}}(?i:{SOURCES}|see also)|\bSources?)[*_ ]*[:：].*", re.MULTILINE
 )
-_HEADING = re.compile(r"^#{1,6} +(.*[^\s:.!?])$(?=\s*\S)", re.MULTILINE)
-_MARKUP = re.compile(
-    r"</?[a-zA-Z][^<>\n]{0,200}>|\*+|`{3}\w*|`|(?<!\w)_+|_+(?!\w)|^ *\(?\d{1,2}[.)] (?=\S)",
-    re.MULTILINE,
-)
+_HEADING = Pattern(r"^#{1,6} +(.*[^\s:.!?])$(?=\s*\S)", re.MULTILINE)
+_ITEM_NUMBER = re.compile(r"\n *\(?\d{1,2}[.)] (?=\S)")
+_MARKUP = Pattern(r"</?[a-zA-Z][^<>\n]{0,200}>|\*+|`{3}\w*|`|(?<!\w)_+|_+(?!\w)")
+_WORD = re.compile(r"\w")
 
 
+@lru_cache(maxsize=16)
 def visible(answer: str) -> str:
     """What an answer says, without a reasoning model's thinking and any JSON around it.
 
@@ -60,7 +61,8 @@ def prose_of(answer: str, document_ids: tuple[str, ...] = ()) -> str:
     for name in document_ids:
         body = _without_id(body, name)
     # An answer may be nothing but a bracket, a link or the name of a document.
-    return _MARKUP.sub("", body if re.search(r"\w", body) else text).strip()
+    body = body if _WORD.search(body) else text
+    return _MARKUP.sub("", _ITEM_NUMBER.sub("\n", f"\n{body}")).strip()
 
 
 def _link_text(link: re.Match[str]) -> str:

@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from spanscore.text.answers import vocabulary
 from spanscore.text.figures import (
@@ -68,8 +70,7 @@ class Amount(NamedTuple):
     scaled: str  # "1500000"
 
 
-@dataclass(frozen=True, slots=True)
-class Content:
+class Content(Struct, frozen=True):
     """What a text says: the stems of its content words, and its figures."""
 
     words: frozenset[str]
@@ -103,21 +104,7 @@ class Content:
 @lru_cache(maxsize=4096)  # Several metrics read each text, and passages recur between cases.
 def content_of(text: str) -> Content:
     """The content of a text, whatever its case, accents, inflections and number formats."""
-    text = normalise(text)
-    figures = find_figures(text)
-    findable = [reading for figure in figures for reading in _readings(figure, text)]
-    rest = without_figures(text, figures)
-    tokens = list(map(_read_token, set(rest.split())))
-    if any(token.has_number_word for token in tokens):
-        spelled = find_spelled_figures(rest)
-        findable += (reading for figure in spelled for reading in _readings(figure, ""))
-        tokens = list(map(_read_token, set(without_figures(rest, spelled).split())))
-        figures += spelled
-    return Content(
-        words=frozenset().union(*[token.content for token in tokens]),
-        figures=frozenset([Amount(figure.value, figure.scaled) for figure in figures]),
-        findable=frozenset(findable).union(*[token.findable for token in tokens]),
-    )
+    return _read_text(normalise(text))
 
 
 def every_word_of(text: str) -> Content:
@@ -137,13 +124,16 @@ def length_in_words(text: str) -> int:
     return sum(sizes) + len(find_figures(text))
 
 
-def count_words(stems: Iterable[str]) -> float:
+def count_words(stems: Collection[str]) -> float:
     """About how many words these stems stand for. An unspaced word gives several pieces."""
-    return sum(0.4 if _IN_UNSPACED.match(stem) else 1 for stem in stems)
+    unspaced = len(list(filter(_IN_UNSPACED.match, stems)))
+    return len(stems) - unspaced + 0.4 * unspaced
 
 
 def is_english(text: str) -> bool:
     """Whether a normalised text has grammar words that only English has."""
+    if not _ONLY_ENGLISH.isdisjoint(text.split()):  # as is usual, with no punctuation beside it
+        return True
     words = set(split_words(text))
     return not words.isdisjoint(_ONLY_ENGLISH) or len(words & _ENGLISH_GRAMMAR) >= 3
 
@@ -152,6 +142,26 @@ def yes_or_no(text: str) -> bool | None:
     """True if a normalised text opens with a "yes" that stands alone, False with a "no"."""
     opening = _OPENING_WORD.match(text)
     return _YES_OR_NO.get(opening[1]) if opening else None
+
+
+@lru_cache(maxsize=256)  # A sentence is read both as it was written and as plain text.
+def _read_text(text: str) -> Content:
+    figures = find_figures(text)
+    readings = [reading for figure in figures for reading in _readings(figure, text)]
+    rest = without_figures(text, figures) if figures else text
+    content, other, has_number_word = _read_tokens(rest)
+    if any(has_number_word) and (spelled := find_spelled_figures(rest)):
+        readings += (reading for figure in spelled for reading in _readings(figure, ""))
+        content, other, _ = _read_tokens(without_figures(rest, spelled))
+        figures += spelled
+    words = frozenset(chain.from_iterable(content))
+    amounts = frozenset([Amount(figure.value, figure.scaled) for figure in figures])
+    return Content(words, amounts, findable=words.union(readings, chain.from_iterable(other)))
+
+
+def _read_tokens(text: str) -> Iterator[tuple[Any, ...]]:
+    """Each field of a _Token, for all the tokens of a text."""
+    return zip(*map(_read_token, text.split() or [""]), strict=True)
 
 
 def _readings(figure: Figure, text: str) -> list[str]:
@@ -167,8 +177,8 @@ def _readings(figure: Figure, text: str) -> list[str]:
 class _Token(NamedTuple):
     """The stems of what stands between two spaces."""
 
-    content: frozenset[str]
-    findable: frozenset[str]
+    content: tuple[str, ...]
+    other: tuple[str, ...]  # what else can be found in it
     has_number_word: bool
 
 
@@ -177,16 +187,16 @@ def _read_token(token: str) -> _Token:
     """A token's stems. Japanese writes its grammar in hiragana, and a Han character is a word."""
     words = _WORD.findall(_CLITIC.sub(" ", _NOT.sub(" not", token)))
     content: list[str] = []
-    findable: list[str] = []
+    other: list[str] = []
     for word in words:
-        stems = _stems(word)
-        findable += (*stems, *word) if _IN_HAN.match(word) else stems
-        if word not in GRAMMAR and not _IN_HIRAGANA.match(word):
-            content += stems
-    has_number_word = not NUMBER_WORDS.keys().isdisjoint(words)
-    return _Token(frozenset(content), frozenset(findable), has_number_word)
+        is_grammar = word in GRAMMAR or _IN_HIRAGANA.match(word)
+        (other if is_grammar else content).extend(_stems(word))
+        if _IN_HAN.match(word):
+            other += word
+    return _Token(tuple(content), tuple(other), not NUMBER_WORDS.keys().isdisjoint(words))
 
 
+@lru_cache(maxsize=100_000)
 def _stems(word: str) -> tuple[str, ...]:
     """A crude stem that needs no dictionary, or overlapping pieces of an unspaced stretch."""
     word = _SPELLINGS.get(word, word)

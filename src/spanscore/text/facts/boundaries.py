@@ -5,9 +5,11 @@ Each function takes the matched text, `found`, and a little of what stands `befo
 
 import re
 import unicodedata
+from functools import cache
 
 from spanscore.text.figures import NUMBER_WORDS, find_figures, find_spelled_figures
 from spanscore.text.match import is_spaced_letter
+from spanscore.text.patterns import Pattern
 
 _HYPHEN = "[-‐‑–]"
 _UNSPACED_WORD = re.compile("[\u0e00-\u0e7f\u3400-\u9fff\uac00-\ud7af]")  # Thai, Han or Korean
@@ -15,9 +17,12 @@ _HAN_NUMERAL = "[〇零一二两兩三四五六七八九十百千万萬亿億]"
 _KOREAN_NUMERAL = "[일이삼사오육칠팔구]"
 _THAI_NUMERAL = "(?:หนึ่ง|เอ็ด|สอง|ยี่|สาม|สี่|ห้า|หก|เจ็ด|แปด|เก้า)"
 _THAI_POWER = "(?:สิบ|ร้อย|พัน|หมื่น|แสน|ล้าน)"
+_FRENCH_TENS = r"(?i:\b(?:dix|vingts?|trente|quarante|cinquante|soixante))"
+_NOT_A_YEAR = r"(?<![\d-])(?!1\d{3}|20\d\d)\d+"  # one in "1947-2016" or a date is still that year
+_LINE_END_HYPHEN = r"[-‐] *\r?\n *"
 _RANGE_DASH = "[-‐‑–~〜～]"
 
-_NEGATING_PREFIX = re.compile(
+_NEGATING_PREFIX = Pattern(
     rf"(?<![^\W_])(?:(?:non|un|anti|no|not|nicht|niet|не|गैर|ग़ैर){_HYPHEN}|non\s)[\s_\"'“„«]*\Z", re.I
 )
 _NEGATING_UNSPACED = re.compile(
@@ -26,38 +31,43 @@ _NEGATING_UNSPACED = re.compile(
 )
 _NEGATING_SUFFIX = re.compile(rf"{_HYPHEN}\s*(?:free|less|exempt|frei\w*)\b|['’]t\b", re.I)
 
-# Each of these has "\0" at the edge of the match, and finds one that lies inside something longer.
-_INSIDE = re.compile(
-    "|".join(
-        (
-            r"\d\0[\d¼-¾⅐-⅞]",
-            rf"{_HAN_NUMERAL}[点點]?\0{_HAN_NUMERAL}|{_HAN_NUMERAL}\0[点點]{_HAN_NUMERAL}(?!.?分)",
-            # Numbers in Chinese, Japanese, Korean, Thai and French: 1万100, 십오, dix-sept.
-            r"\d(?:[十百千万萬亿億]+|[십백천만억]+ ?)\0\d|\d[십백천만억]+\0 \d+[십백천만]",
-            rf"[십백천]\0{_KOREAN_NUMERAL}|{_KOREAN_NUMERAL}\0[십백천]",
-            rf"{_THAI_POWER}\0{_THAI_NUMERAL}|{_THAI_NUMERAL}\0{_THAI_POWER}",
-            r"(?i:\b(?:dix|vingts?|trente|quarante|cinquante|soixante))(?:-\0|\0-)[a-z]",
-            # One end of a range. A year in "1947-2016" or in a date is still that year.
-            rf"(?<![\d-])(?!1\d{{3}}|20\d\d)\d+(?:{_RANGE_DASH}\0|\0{_RANGE_DASH})\d",
-            r"(?<!\d)10\0[²³⁴-⁹^]",  # a power of ten
-            r"(?:零下|氷点下|マイナス|영하|마이너스) ?\0",  # below zero
-            r"(?i:minus) \0[\d.,]+ ?(?:°|degree|Grad)",
-            # A fraction: 1/2, or the two parts of 1 1/2.
-            r"(?<![\d/])(?:\d\d?\0/|\d\d?/\0)\d\d?(?![\d/])|(?<!\d)\d\d?(?: \0|\0 )\d/\d(?![\d/])",
-            # $5M, $5m and 5B, but not 5m, which is a length.
-            r"\d\0[MB]\b|[$€£¥₹][\d.,]+\0 ?[mMbB]\b",
-            r"\b(?:[A-Z]|AB)\0[+#]",  # O+, C#
-            # A word that was hyphenated at the end of a line.
-            r"[^\W\d_](?:\0[-‐] *\r?\n *|[-‐] *\r?\n *\0)[a-zà-ÿа-я]",
-        )
-    )
+# What stands to the left and to the right of a place that lies inside something longer.
+_INSIDE = (
+    (r"\d", r"[\d¼-¾⅐-⅞]"),
+    (rf"{_HAN_NUMERAL}[点點]?", _HAN_NUMERAL),
+    (_HAN_NUMERAL, rf"[点點]{_HAN_NUMERAL}(?!.?分)"),
+    # Numbers in Chinese, Japanese, Korean, Thai and French: 1万100, 십오, dix-sept.
+    (r"\d(?:[十百千万萬亿億]+|[십백천만억]+ ?)", r"\d"),
+    (r"\d[십백천만억]+", r" \d+[십백천만]"),
+    ("[십백천]", _KOREAN_NUMERAL),
+    (_KOREAN_NUMERAL, "[십백천]"),
+    (_THAI_POWER, _THAI_NUMERAL),
+    (_THAI_NUMERAL, _THAI_POWER),
+    (f"{_FRENCH_TENS}-", "[a-z]"),
+    (_FRENCH_TENS, "-[a-z]"),
+    # One end of a range.
+    (f"{_NOT_A_YEAR}{_RANGE_DASH}", r"\d"),
+    (_NOT_A_YEAR, rf"{_RANGE_DASH}\d"),
+    (r"(?<!\d)10", "[²³⁴-⁹^]"),  # a power of ten
+    ("(?:零下|氷点下|マイナス|영하|마이너스) ?", ""),  # below zero
+    ("(?i:minus) ", r"[\d.,]+ ?(?:°|degree|Grad)"),
+    # A fraction: 1/2, or the two parts of 1 1/2.
+    (r"(?<![\d/])\d\d?", r"/\d\d?(?![\d/])"),
+    (r"(?<![\d/])\d\d?/", r"\d\d?(?![\d/])"),
+    (r"(?<!\d)\d\d? ", r"\d/\d(?![\d/])"),
+    (r"(?<!\d)\d\d?", r" \d/\d(?![\d/])"),
+    # $5M, $5m and 5B, but not 5m, which is a length.
+    (r"\d", r"[MB]\b"),
+    (r"[$€£¥₹][\d.,]+", r" ?[mMbB]\b"),
+    (r"\b(?:[A-Z]|AB)", "[+#]"),  # O+, C#
+    # A word that was hyphenated at the end of a line.
+    (r"[^\W\d_]", f"{_LINE_END_HYPHEN}[a-zà-ÿа-я]"),
+    (rf"[^\W\d_]{_LINE_END_HYPHEN}", "[a-zà-ÿа-я]"),
 )
 _DIGIT = re.compile(r"\d")
 _SPACED_DIGITS = re.compile(r"\d[\s|]+\d")
-_EXPONENT = re.compile(r"(?<=\d)(?=[⁰¹²³⁴-⁹])")
-_LETTER_WITH_MINUS = re.compile(
-    r"[-−–](?<=\b[a-z].)(?![^ .,;)|])|[-−–](?<=\bab.)(?![^ .,;)|])", re.I
-)
+_EXPONENT = Pattern(r"(?<=\d)(?=[⁰¹²³⁴-⁹])")
+_LETTER_WITH_MINUS = Pattern(r"[-−–](?<=\b[a-z].)(?![^ .,;)|])|[-−–](?<=\bab.)(?![^ .,;)|])", re.I)
 _SPACING = re.compile(r"[\s|]+")
 _LETTERS = re.compile(r"[a-z]+")
 _NUMBER_WORDS = {*NUMBER_WORDS, "hundred", "thousand"}
@@ -119,8 +129,16 @@ def _is_inside(left: str, right: str) -> bool:
         return True
     if unicodedata.category(right[0]) == "Mn" and left[-1].isalpha():
         return True  # an accent or a vowel sign belongs to the letter before it
-    marked = "\0".join(side.replace("\0", " ") for side in (left[-_EDGE:], right[:_EDGE]))
-    return bool(_INSIDE.search(marked)) or _is_inside_spelled_number(left, right)
+    before, after = left[-_EDGE:].replace("\0", " "), right[:_EDGE].replace("\0", " ")
+    for ending, opening in _inside_patterns():
+        if opening.match(after) and ending.search(before):
+            return True
+    return _is_inside_spelled_number(left, right)
+
+
+@cache
+def _inside_patterns() -> list[tuple[re.Pattern[str], re.Pattern[str]]]:
+    return [(re.compile(rf"{left}\Z"), re.compile(right)) for left, right in _INSIDE]
 
 
 def _is_inside_spelled_number(left: str, right: str) -> bool:

@@ -135,6 +135,7 @@ def fact_phrase(fact: str) -> Phrase:
     return Phrase(visible_text(fact))
 
 
+@lru_cache(maxsize=16)  # The refusal metrics and the diagnosis both ask this of an answer.
 def holds_fact(text: str, fact: str) -> bool:
     """Whether the whole of a fact stands in a text. Both are given as they were written."""
     return SearchedText(text).holds(fact)
