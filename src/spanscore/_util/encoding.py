@@ -12,8 +12,8 @@ log = logging.getLogger(__name__)
 
 # It decodes any bytes, which keeps the library from guessing further. Its text is never scored.
 _UNKNOWN = "iso-8859-1"
-# No Western word has four accented letters in a row, and most words of another script seem to.
-_ANOTHER_SCRIPT = re.compile(r"[^\W\0-\x7f]{4}")
+# Western text never has four such characters in a row, and most words of another script seem to.
+_ANOTHER_SCRIPT = re.compile(r"[^\0-\x7f\xa0–—…•·]{4}")
 
 
 class Decoded(NamedTuple):
