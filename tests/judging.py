@@ -1,12 +1,15 @@
 """A small project with a scripted judge, for the judge's tests. PYTEST_DONT_REWRITE"""
 
+import asyncio
 import json
 import os
+import selectors
+import ssl
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from scripted_server import ScriptedServer, overlap_judge
+from scripted_server import ScriptedServer, completion, overlap_judge
 
 CACHE = Path("judge-cache.jsonl")
 FEE = "The fee is 300 EUR."
@@ -45,6 +48,14 @@ def serve(cli, monkeypatch):
     for name in list(os.environ):
         if name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
+    load, bundle = ssl.SSLContext.load_verify_locations, ssl.get_default_verify_paths()
+
+    def load_own(context, cafile=None, *others, **named):
+        """No test's server is known to the system's authorities, which take 50 ms to load."""
+        if cafile != bundle.openssl_cafile:
+            load(context, cafile, *others, **named)
+
+    monkeypatch.setattr(ssl.SSLContext, "load_verify_locations", load_own)
     with ExitStack() as servers:
 
         def start(script=overlap_judge, extra="", latency=0.0):
@@ -53,6 +64,41 @@ def serve(cli, monkeypatch):
             return server
 
         yield start
+
+
+class _SimulatedTime(selectors.DefaultSelector):
+    """Where an event loop would wait, this moves its clock on instead."""
+
+    now = 0.0
+
+    def select(self, timeout=None):
+        self.now += timeout or 0
+        return super().select(None if timeout is None else 0)
+
+    def event_loop(self):
+        loop = asyncio.SelectorEventLoop(self)
+        loop.time = lambda: self.now
+        return loop
+
+
+@pytest.fixture
+def simulate(serve, monkeypatch):
+    """A judge that replies once `await wait(body)` ends, in simulated time. Gives its requests."""
+    monkeypatch.setattr("asyncio.events.new_event_loop", lambda: _SimulatedTime().event_loop())
+
+    def start(wait, extra=""):
+        requests = []
+
+        async def post(_, body):
+            requests.append(body)
+            await wait(body)
+            return completion(overlap_judge(body), model=body["model"]).body
+
+        monkeypatch.setattr("spanscore.judge.chat.connection.Connection.post", post)
+        serve(extra=extra)
+        return requests
+
+    return start
 
 
 @pytest.fixture

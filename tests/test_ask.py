@@ -112,7 +112,6 @@ def test_each_way_of_failing_fails_one_case(ask, monkeypatch):
         if q == "exit": sys.exit(4)
         if q == "die": os._exit(0)
         if q == "segfault": ctypes.string_at(0)
-        if q == "block": time.sleep(60)
         if q == "read": input()
         return {"none": None, "object": object(), "list": ["a"], "inner": {"answer": object()},
                 "other": {"text": "a"}, "cell": {"contexts": [{"x": 1}]}}.get(q, "Fine.")
@@ -123,7 +122,6 @@ def test_each_way_of_failing_fails_one_case(ask, monkeypatch):
         "exit": "SystemExit: 4",
         "die": "the process exited",
         "segfault": "signal 11",
-        "block": "no answer within 1 s",
         "read": "EOFError",
         "none": "returned None",
         "object": "a value of type object",
@@ -133,8 +131,8 @@ def test_each_way_of_failing_fails_one_case(ask, monkeypatch):
         "cell": "cannot be read",
         "last": "Fine.",
     }
-    done = ask(code, expected, "--timeout", 1, "--concurrency", 2, "--json", "--out", "out")
-    assert done.code == 0 and done.json["metrics"]["error_rate"]["mean"] == pytest.approx(12 / 14)
+    done = ask(code, expected, "--concurrency", 2, "--json", "--out", "out")
+    assert done.code == 0 and done.json["metrics"]["error_rate"]["mean"] == pytest.approx(11 / 13)
     assert {q: text for q, text in outcomes().items() if expected[q] not in text} == {}
     assert sorted(asked()) == sorted(expected)
     assert "KeyError: 'k' (app.py, line" in done.text
@@ -360,10 +358,11 @@ def answer(q):
 
 def test_an_instrumented_pipelines_spans_are_kept_and_joined(ask):
     questions = ["thread", "root", "hang", "plain", "die"]
-    assert ask(INSTRUMENTED, questions, "--python", sys.executable, "--timeout", 1).code == 0
+    assert ask(INSTRUMENTED, questions, "--python", sys.executable, "--timeout", 2).code == 0
     found = [(case.gold.id, [d.id for d in case.candidates or ()]) for case in trials()]
     assert found == [(q, [] if q == "die" else [q]) for q in questions]
     assert [case.error for case in trials()] == [False, False, True, False, True]
+    assert "no answer within 2 s" in outcomes()["hang"]
 
 
 def test_a_command_gets_its_settings_and_its_spans_carry_them(cli):

@@ -103,18 +103,18 @@ def test_each_way_of_failing_fails_one_case_and_no_key_is_kept(ask, server):
         "page": ((200, "<p>Sign in", ("Content-Type", "text/html")), "text/html"),
         "busy": ((429, ""), "stays busy"),
         "dropped": (None, "The request failed"),
-        "hang": (None, "no answer within 0.5 s"),
+        "hang": (None, "no answer within 2 s"),
         "later": ((200, {"answer": "At last."}), "At last."),
     }
 
     def reply(body):
         question = body["question"]
         if question == "hang":
-            released.wait(10)
+            released.wait(60)
         is_new = [seen[2] for seen in server.seen].count(body) == 1
         return (429, "") if question == "later" and is_new else script[question][0]
 
-    done = ask(reply, script, 'timeout = 0.5\nheaders.X-Key = "${BOT_KEY}"', path="/?k=${BOT_KEY}")
+    done = ask(reply, script, 'timeout = 2\nheaders.X-Key = "${BOT_KEY}"', path="/?k=${BOT_KEY}")
     released.set()
     assert done.code == 0, done.text
     for case in cases():

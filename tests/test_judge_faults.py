@@ -1,5 +1,5 @@
+import asyncio
 import json
-import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from judging import cached, row, scores, write_settings
 from scripted_server import Response, completion, error, material, overlap_judge
 
 from spanscore.judge.chat.parse import UnreadableError, parse
+from spanscore.judge.chat.server_error import ServerError
 from spanscore.judge.questions import PASS_OR_FAIL
 from spanscore.judge.replies import Assessment
 
@@ -210,39 +211,27 @@ def test_concurrency_is_bounded_and_backs_off(serve, score):
     assert len(server.requests) < 70
 
 
-def test_cases_that_always_fail_do_not_pass_for_an_outage(serve, score):
-    release = threading.Event()
-
-    def script(body):
+def test_cases_that_always_fail_do_not_pass_for_an_outage(simulate, score):
+    async def wait(body):
         if "(bad" in str(body):
-            release.wait(20)
-            return error(500, "Oops.")
-        threading.Timer(0.3, release.set).start()
-        return overlap_judge(body)
+            await asyncio.sleep(1)
+            raise ServerError(500, "Oops.", "oops.", "", 0)
 
-    serve(script)
+    simulate(wait)
     rows = [*(row(f"bad{n}") for n in range(10)), row("good")]
     assert scores(score(rows, METRIC), METRIC) == [None] * 10 + [1]
 
 
-def test_a_server_that_never_replies_is_given_up(serve, score):
-    server = serve(extra="timeout = 0.1\nconcurrency = 1", latency=5)
+def test_a_server_that_never_replies_is_given_up(simulate, score):
+    requests = simulate(lambda _: asyncio.sleep(10**6), "concurrency = 1")
     assert score(MANY, METRIC).code == 3
-    assert len(server.requests) <= 4
+    assert len(requests) <= 4
 
 
-def test_a_server_that_falls_silent_is_given_up(serve, score, monkeypatch):
+def test_a_server_that_falls_silent_is_given_up(simulate, score, monkeypatch):
     monkeypatch.setattr("spanscore.judge.chat.client.TIMEOUTS_IN_A_ROW", 1)
-    over = threading.Event()
-
-    def script(body):
-        if "(0)" not in str(body):
-            over.wait(30)
-        return overlap_judge(body)
-
-    serve(script, "timeout = 0.4")
+    simulate(lambda body: asyncio.sleep(1 if "(0)" in str(body) else 10**6))
     finished = score(MANY, METRIC)
-    over.set()
     assert finished.code == 3 and "29 of 30 judge calls are missing" in finished.text
 
 

@@ -1,6 +1,7 @@
 """A loopback stand-in for each provider, with the habits that its documentation, its source or
 its users' reports show. The judge runs with default settings unless a test says otherwise."""
 
+import asyncio
 import json
 import shutil
 import ssl
@@ -8,6 +9,7 @@ import subprocess
 import threading
 import time
 from email.utils import formatdate
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -78,8 +80,10 @@ SCRIPTS = {
 }
 
 
-@pytest.mark.parametrize("language", SCRIPTS)
-@pytest.mark.parametrize("tokens_per_character", [0.2, 0.6, 2])
+@pytest.mark.parametrize(
+    ("language", "tokens_per_character"),  # which counts only beyond ASCII
+    [("English", 1), *product(list(SCRIPTS)[1:], [0.2, 0.6, 2])],
+)
 @pytest.mark.parametrize("kept", [None, 4096])
 def test_ollama_a_cut_prompt_fails_and_a_whole_one_is_scored_in_any_script(
     serve, score, language, tokens_per_character, kept
@@ -158,25 +162,20 @@ def test_an_efficient_tokeniser_is_tested_once_and_not_on_every_call(serve, scor
     assert len(server.requests) == 11
 
 
-def test_ollama_time_in_the_queue_of_one_slot_is_no_timeout(serve, score):
-    slot = threading.Lock()
+def test_ollama_time_in_the_queue_of_one_slot_is_no_timeout(simulate, score):
+    slot = asyncio.Lock()
 
-    def script(body):
-        with slot:
-            time.sleep(0.1)
-            return overlap_judge(body)
+    async def wait(_):
+        async with slot:
+            await asyncio.sleep(50)
 
-    server = serve(script, "timeout = 1.2")
+    requests = simulate(wait, "timeout = 60")
     assert scores(score(ROWS[:16], METRIC), METRIC) == [1] * 16
-    assert len(server.requests) == 16
+    assert len(requests) == 16
 
 
-def test_a_server_that_shares_one_core_among_its_calls_is_asked_fewer_at_once(serve, score):
-    def script(body):
-        time.sleep(1 if len(server.requests) <= 16 else 0)
-        return overlap_judge(body)
-
-    server = serve(script, "timeout = 0.5")
+def test_a_server_that_shares_one_core_among_its_calls_is_asked_fewer_at_once(simulate, score):
+    requests = simulate(lambda _: asyncio.sleep(200 if len(requests) <= 16 else 1), "timeout = 60")
     assert scores(score(ROWS[:16], METRIC), METRIC) == [1] * 16
 
 
@@ -195,17 +194,13 @@ def test_ollama_a_full_queue_loses_no_case(serve, score):
     assert scores(score(ROWS, METRIC), METRIC) == [1] * 30
 
 
-def test_calls_that_wait_while_the_model_loads_are_not_abandoned(serve, score):
-    slot, loading = threading.Lock(), iter([1.2])
+def test_calls_that_wait_while_the_model_loads_are_not_abandoned(simulate, score):
+    async def wait(_):
+        await asyncio.sleep(max(100 - asyncio.get_running_loop().time(), 1))
 
-    def script(body):
-        with slot:
-            time.sleep(next(loading, 0))
-            return overlap_judge(body)
-
-    server = serve(script, "timeout = 1")
+    requests = simulate(wait, "timeout = 60")
     assert scores(score(ROWS[:16], METRIC), METRIC) == [1] * 16
-    assert len(server.requests) <= 17
+    assert len(requests) == 17  # only the first call is sent again
 
 
 # llama.cpp, LM Studio, vLLM and DeepSeek

@@ -148,8 +148,11 @@ def write(folder, rows, settings=""):
 @pytest.fixture(scope="module")
 def judged(tmp_path_factory):
     """One run of all the cases, so that the model is loaded once."""
+    import torch
+
     from spanscore.judge.local.model import download
 
+    torch.set_num_threads(1)  # Other tests have the other cores, and idle threads spin.
     download()
     folder = tmp_path_factory.mktemp("local")
     rows = [row(id_, answer=answer, **dict(*more)) for id_, (answer, _, *more) in ANSWERS.items()]
@@ -237,16 +240,18 @@ class TestWithTheModel:
 
     def test_its_readings_are_those_of_the_unaltered_network(self, judged):
         import torch
-        from transformers import pipeline
+        from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
         from spanscore.judge.local.model import EntailmentModel, download
 
         pairs = [Pair(STAFF, "Marta Okafor lives in Bergen."), Pair(FARES * 4, "Dogs stay below.")]
-        plain = pipeline("text-classification", str(download()), top_k=None, dtype=torch.float32)
+        plain = AutoModelForSequenceClassification.from_pretrained(download(), dtype=torch.float32)
+        tokenizer = AutoTokenizer.from_pretrained(download())
         readings = EntailmentModel(download(), torch.float32).read(pairs)
         for pair, reading in zip(pairs, readings, strict=True):
-            scores = plain({"text": pair.premise, "text_pair": pair.hypothesis})
-            expected = {each["label"]: each["score"] for each in scores}
+            with torch.inference_mode():
+                [scores] = plain(**tokenizer(*pair, return_tensors="pt")).logits.softmax(-1)
+            expected = {label: float(scores[at]) for at, label in plain.config.id2label.items()}
             assert reading == pytest.approx(
                 (expected["entailment"], expected["contradiction"]), rel=1e-3
             )
