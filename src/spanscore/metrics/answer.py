@@ -19,10 +19,11 @@ from spanscore.text.answers.prose import prose_of, visible
 from spanscore.text.answers.refusals import declines, plain
 from spanscore.text.answers.words import (
     NEGATION,
-    Content,
+    Findable,
     content_of,
     count_words,
     every_word_of,
+    findable_in,
     length_in_words,
     split_words,
     yes_or_no,
@@ -144,7 +145,7 @@ def answer_grounding(case: Case, refusal_phrases: Phrases = ()) -> Outcome:
     if is_refusal and declines_outright(without_gold, refusal_phrases):
         return _REFUSAL
     # What the user said earlier is a source too. The pipeline's own earlier answers are not.
-    context = [content_of(text) for text in (*texts, *(turn.query for turn in case.history))]
+    context = [findable_in(text) for text in (*texts, *(turn.query for turn in case.history))]
     question = content_of(case.gold.query)
     if claims := claim_features(prose, question, context, refusal_phrases):
         score = _grounding_of_claims(claims, has_acted(case))
@@ -195,7 +196,7 @@ def _grounding_of_claims(claims: list[WordFeatures], acted: bool) -> float:
     return by_words * by_figures
 
 
-def _grounding_of_short_answer(prose: str, query: str, context: list[Content]) -> float:
+def _grounding_of_short_answer(prose: str, query: str, context: list[Findable]) -> float:
     """The score of an answer that adds only a yes, a no or a common word to its question.
 
     "Yes", "It is free" and "The red one" are such answers. They are grounded if the context has

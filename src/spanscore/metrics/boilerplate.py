@@ -11,7 +11,7 @@ from spanscore.model.case import Case
 from spanscore.text.answers.claims import is_referral, must_be_a_claim
 from spanscore.text.answers.grounding import word_features
 from spanscore.text.answers.prose import prose_of
-from spanscore.text.answers.words import content_of, yes_or_no
+from spanscore.text.answers.words import content_of, findable_in, yes_or_no
 
 # A phrase ends with a sentence or a line, or with a comma or a colon, which may close a lead-in.
 _BEFORE_A_SPACE, _ANYWHERE = ".!?:,;।؟،", r"\n。！？：，"
@@ -112,7 +112,7 @@ def _from_contexts(phrases: set[str], cases: Sequence[Case]) -> set[str]:
     for case in cases:
         for phrase in phrases - quoted:
             said = content_of(phrase)
-            if said and not said.without(*map(content_of, source_texts(case) or ())):
+            if said and not said.without(*map(findable_in, source_texts(case) or ())):
                 held[phrase] += 1
                 if is_quoted(said, case):
                     quoted.add(phrase)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from spanscore.model.case import Case, Document
 from spanscore.text.answers.citations import CitationReader, CitedNumber, citable_sentences
-from spanscore.text.answers.words import content_of
+from spanscore.text.answers.words import content_of, findable_in
 from spanscore.text.sentences import without_citations
 
 # One stray [0] is a slip. This many answers with one show that the prompt numbers from 0.
@@ -84,4 +84,4 @@ def _shared_words(sentence: str, documents: Sequence[Document], ranks: list[int]
     """How many of a sentence's content words and figures the passages at these ranks hold."""
     passages = " ".join(documents[rank - 1].text or "" for rank in ranks)
     said = content_of(without_citations(sentence))
-    return len(said) - len(said.without(content_of(passages)))
+    return len(said) - len(said.without(findable_in(passages)))

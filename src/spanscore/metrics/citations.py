@@ -14,7 +14,7 @@ from spanscore.text.answers.citations import (
 )
 from spanscore.text.answers.claims import COURTESY, TALK, makes_no_claim
 from spanscore.text.answers.envelope import without_envelope
-from spanscore.text.answers.words import content_of
+from spanscore.text.answers.words import content_of, findable_in
 from spanscore.text.match import UNSPACED
 from spanscore.text.patterns import Pattern
 from spanscore.text.sentences import without_citations
@@ -94,5 +94,5 @@ def _needs_citation(sentence: str, case: Case, refusal_phrases: tuple[str, ...])
     # Text without spaces comes as overlapping pieces, about two for each word.
     if sum(0.5 if re.match(UNSPACED, word) else 1 for word in other_words) > WORDS_BESIDE_COURTESY:
         return True
-    context = content_of(" ; ".join(case.passages or ()))
+    context = findable_in(" ; ".join(case.passages or ()))
     return len(other_words & context.findable) > 1

@@ -3,7 +3,7 @@
 from spanscore.metrics.registry import metric
 from spanscore.model.case import Case
 from spanscore.model.outcome import Outcome, Scored, Skipped
-from spanscore.text.answers.words import content_of
+from spanscore.text.answers.words import content_of, findable_in
 
 
 @metric(optional=True, drop=0.2, stands_in_for="context_sufficiency", reads=("answerable",))
@@ -28,4 +28,4 @@ def question_coverage(case: Case) -> Outcome:
     question = content_of(case.gold.query)
     if not question:
         return Skipped("the question has no content words")
-    return Scored(1 - len(question.without(*map(content_of, passages))) / len(question))
+    return Scored(1 - len(question.without(*map(findable_in, passages))) / len(question))

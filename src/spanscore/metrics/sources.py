@@ -6,7 +6,7 @@ from functools import lru_cache
 from spanscore.metrics.per_case import once_per_case
 from spanscore.model.case import Case, GoldRow
 from spanscore.text.answers.prose import prose_of
-from spanscore.text.answers.words import NEGATION, Content, content_of
+from spanscore.text.answers.words import NEGATION, Content, Findable, content_of, findable_in
 from spanscore.text.facts.search import holds_fact
 from spanscore.text.sentences import split_sentences
 
@@ -62,7 +62,7 @@ def holds_what_was_expected(prose: str, gold: GoldRow) -> bool:
 def is_drawn_from_sources(content: Content, case: Case) -> bool:
     """Whether the context, the tools or the references have at least half of some content."""
     texts = [*(source_texts(case) or ()), *case.gold.reference_answers, *case.gold.gold_facts]
-    return len(content) > 0 and 2 * len(content.without(*map(content_of, texts))) <= len(content)
+    return len(content) > 0 and 2 * len(content.without(*map(findable_in, texts))) <= len(content)
 
 
 def is_quoted(content: Content, case: Case) -> bool:
@@ -72,14 +72,14 @@ def is_quoted(content: Content, case: Case) -> bool:
     return any(
         not content.without(sentence)
         for text in source_texts(case) or ()
-        if not content.without(content_of(text))
+        if not content.without(findable_in(text))
         for sentence in _sentence_contents(text)
     )
 
 
 @lru_cache(maxsize=64)
-def _sentence_contents(text: str) -> frozenset[Content]:
-    return frozenset(map(content_of, split_sentences(text)))
+def _sentence_contents(text: str) -> frozenset[Findable]:
+    return frozenset(map(findable_in, split_sentences(text)))
 
 
 def _unescaped(result: str) -> str:

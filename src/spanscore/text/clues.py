@@ -95,15 +95,20 @@ def _either(branches: list[list[Clue]]) -> Iterator[Clue]:
     """The clue of a choice between branches. There is none if one of them needs nothing."""
     if not all(branches):
         return
-    strings: list[str] = []
-    nested: list[list[Clue]] = []
-    for branch in branches:
-        if len(branch) == 1:
-            strings += branch[0][0]
-            nested += branch[0][1]
-        elif _IN_NO_TEXT not in branch:
-            nested.append(branch)
-    yield tuple(dict.fromkeys(strings)), tuple(nested)
+    possible = [branch for branch in branches if _IN_NO_TEXT not in branch]
+    # The quickest clue of each branch rules out most texts in one short list.
+    yield _shortest(each for branch in possible for each in branch[0][0]), ()
+    if any(len(branch) > 1 for branch in possible):
+        yield (), tuple(possible)
+
+
+def _shortest(strings: Iterable[str]) -> tuple[str, ...]:
+    """The strings less those that hold another: "no" is enough to find "not" and "none"."""
+    kept: list[str] = []
+    for each in sorted(strings, key=len):
+        if not any(shorter in each for shorter in kept):
+            kept.append(each)
+    return tuple(kept)
 
 
 def _size(clue: Clue) -> int:

@@ -5,13 +5,14 @@ import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from spanscore.text.match import UNSPACED, UNSPACED_RANGES
 from spanscore.text.patterns import Pattern
 
 
-class Figure(NamedTuple):
+class Figure(Struct, frozen=True, order=True):
     """A number at `text[start:end]`, with its sign but without its unit."""
 
     start: int
@@ -28,6 +29,7 @@ class Figure(NamedTuple):
 # The alternatives are tried in this order, and the group's name says how the digits are read.
 _FIGURE = Pattern(
     r"""
+    (?=[\d.])
     (?: (?P<date> \d\d? (?=\.\d\d?\.\d{4}(?!\.?\d))                   # 05.03.2024 is three figures
           | (?<=\d\.) \d\d? (?=\.\d{4}(?!\.?\d)) )
       | (?P<time> \d\d? (?:[:：]\d\d){1,2} (?!\d) )
@@ -108,13 +110,12 @@ def find_figures(text: str) -> list[Figure]:
     end = 0
     while match := _next_figure(text, end):
         start, end = match.span()
-        value = _value(match)
-        is_amount = ":" not in value and not match["version"]
-        minus = _MINUS.compiled.search(text, max(start - 3, 0), start) if is_amount else None
-        if minus and not _is_range(text, minus.start(), end):
-            start = minus.start()
-            value = value if value == "0" else f"-{value}"
-        figures.append(Figure(start, end, value, _power_after(text, end) if is_amount else 0))
+        value, power = _value(match), 0
+        if ":" not in value and not match["version"]:
+            power = _power_after(text, end)
+            if text[start - 1] != " " and (sign := _minus_sign(text, start, end)):
+                start, value = sign.start(), value if value == "0" else f"-{value}"
+        figures.append(Figure(start, end, value, power))
     return figures
 
 
@@ -161,6 +162,12 @@ def _next_figure(text: str, at: int) -> re.Match[str] | None:
     if digit is None:
         return None
     return _FIGURE.compiled.search(text, max(digit.start() - 1, at))  # ".5" starts before its digit
+
+
+def _minus_sign(text: str, start: int, end: int) -> re.Match[str] | None:
+    """The sign of the number at `text[start:end]`, if it is negative."""
+    dash = _MINUS.compiled.search(text, max(start - 3, 0), start)
+    return dash if dash and not _is_range(text, dash.start(), end) else None
 
 
 def _is_range(text: str, dash: int, end: int) -> bool:

@@ -18,7 +18,7 @@ from spanscore.text.answers.claims import (
     sounds_like_talk,
 )
 from spanscore.text.answers.refusals import clauses, declines, plain
-from spanscore.text.answers.words import NEGATION, Amount, Content, content_of, is_english
+from spanscore.text.answers.words import NEGATION, Amount, Content, Findable, content_of, is_english
 from spanscore.text.figures import figure_values
 from spanscore.text.sentences import split_sentences
 
@@ -48,7 +48,7 @@ class WordFeatures(Struct, frozen=True):
         return len(self.new_words) + len(self.new_figures)
 
 
-def word_features(sentence: str, question: Content, context: Sequence[Content]) -> WordFeatures:
+def word_features(sentence: str, question: Content, context: Sequence[Findable]) -> WordFeatures:
     """What the context has and lacks of what a sentence adds to the question."""
     own = content_of(sentence).without(question, TALK)
     new = own.without(*context)
@@ -71,7 +71,7 @@ def _is_a_count(figure: Amount, sentence: str) -> bool:
 
 
 def claim_features(
-    prose: str, question: Content, context: Sequence[Content], phrases: tuple[str, ...] = ()
+    prose: str, question: Content, context: Sequence[Findable], phrases: tuple[str, ...] = ()
 ) -> list[WordFeatures]:
     """The features of each claim of an answer: not of its greetings, lead-ins and refusals."""
     claims: list[WordFeatures] = []
@@ -101,7 +101,7 @@ def _without_talk_at_the_ends(claims: list[WordFeatures]) -> list[WordFeatures]:
     return claims[first : last + 1]
 
 
-def share_reworded(prose: str, question: Content, context: Sequence[Content]) -> float:
+def share_reworded(prose: str, question: Content, context: Sequence[Findable]) -> float:
     """The share of all an answer's words, even "I" and "the", that neither source has.
 
     It tells a quotation from a retelling or a personal remark. Plain courtesies are left out.
@@ -119,7 +119,7 @@ def _without_declining_clauses(sentence: str, phrases: tuple[str, ...]) -> str:
 
 
 def _without_lead_in(
-    whole: WordFeatures, question: Content, context: Sequence[Content]
+    whole: WordFeatures, question: Content, context: Sequence[Findable]
 ) -> WordFeatures:
     """A sentence's features without an opening phrase that takes nothing from the context."""
     opening = _OPENING.match(whole.sentence)

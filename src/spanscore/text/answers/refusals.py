@@ -11,6 +11,7 @@ from functools import cache, lru_cache
 from spanscore.text.match import contains, normalise
 from spanscore.text.patterns import Pattern
 from spanscore.text.sentences import without_citations, without_thinking
+from spanscore.text.word_cache import WordCache
 
 _NOT = r"(?:\w+n't|cannot|not|no|none|nothing|neither|unable|fails? to|lacks?|insufficient)"
 _KNOWLEDGE = (
@@ -141,10 +142,11 @@ _DENIAL_IN_A_WORD = Pattern(
     rf"\b(?:{_NOT}|un(?:sure|clear|known|answerable|available)|silent|impossible|without|outside"
     rf"|beyond|decline|refuse|missing|empty|n/a)(?![a-z])|{_NOT_ELSEWHERE}"
 )
+_IS_DENIAL = WordCache(lambda word: bool(_DENIAL_IN_A_WORD.compiled.search(word)))
 _DENIAL_ACROSS_WORDS = Pattern(r"\bfails? to(?![a-z])|\bnon ")
 
 
-@lru_cache(maxsize=2048)  # Several metrics read each answer.
+@lru_cache(maxsize=256)  # Several metrics read each answer.
 def plain(text: str) -> str:
     """A text as the rules here expect it: normalised, without thinking, citations or emphasis."""
     text = normalise(without_citations(without_thinking(text)).replace("*", ""))
@@ -161,12 +163,12 @@ def clauses(sentence: str) -> list[str]:
     return [clause for part in parts if (clause := part.strip(" ,"))]
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=256)
 def declines(text: str, phrases: tuple[str, ...] = ()) -> bool:
     """Whether plain text says that no answer is to be had, or holds one of the user's phrases."""
     if has_phrase(text, phrases) or _DENIAL_IN_ONE_PHRASE.search(text):
         return True
-    if not (any(map(_is_denial, text.split())) or _DENIAL_ACROSS_WORDS.search(text)):
+    if not (any(_IS_DENIAL.each(text.split())) or _DENIAL_ACROSS_WORDS.search(text)):
         return False
     rules = (_WRITER_DOES_NOT_KNOW, _SOURCES_DO_NOT_TELL, _THERE_IS_NO_ANSWER)
     own = _own_voice(text)
@@ -193,11 +195,6 @@ def has_phrase(text: str, phrases: tuple[str, ...]) -> bool:
 def normalised_phrases(phrases: tuple[str, ...]) -> list[str]:
     """The user's `refusal_phrases` as plain text, without a closing full stop."""
     return [text for phrase in phrases if (text := plain(phrase).rstrip(".。!"))]
-
-
-@lru_cache(maxsize=100_000)
-def _is_denial(word: str) -> bool:
-    return bool(_DENIAL_IN_A_WORD.compiled.search(word))
 
 
 def _own_voice(text: str) -> str:

@@ -2,10 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import lru_cache
-from itertools import chain
-from typing import Any, NamedTuple
+from itertools import chain, filterfalse
 
 from msgspec import Struct
 
@@ -18,9 +17,11 @@ from spanscore.text.figures import (
     without_figures,
 )
 from spanscore.text.match import normalise
+from spanscore.text.word_cache import WordCache
 
 NEGATION = "not"  # the one word that stands for every negation
 _STEM_LENGTH = 6
+_HAS_NUMBER_WORD = "<number>"  # among a token's stems, says that it has a word such as "four"
 
 _HAN = "\u3005-\u3007\u3400-\u9fff\U00020000-\U0003ffff"
 _HIRAGANA, _KATAKANA = "\u3041-\u309f", "\u30a1-\u30fa\u30fc-\u30ff"
@@ -63,32 +64,17 @@ _YES_OR_NO = dict.fromkeys(vocabulary.YES.split(), True) | dict.fromkeys(
 _OPENING_WORD = re.compile(r"\W*([^\s,.;:!。、()-]+) ?(?:[,.;:!。、(]|- |$)")
 
 
-class Amount(NamedTuple):
+class Amount(Struct, frozen=True):
     """A figure without its place in a text."""
 
     value: str  # "1.5" for "1.5 million"
     scaled: str  # "1500000"
 
 
-class Content(Struct, frozen=True):
-    """What a text says: the stems of its content words, and its figures."""
+class Findable(Struct, frozen=True, kw_only=True):
+    """All that can be found in a text: also its grammar words, and single Han characters."""
 
-    words: frozenset[str]
-    figures: frozenset[Amount]
-    # All that can be found in the text, which is more: grammar words and single Han characters.
     findable: frozenset[str] = frozenset()
-
-    def __len__(self) -> int:
-        return len(self.words) + len(self.figures)
-
-    def without(self, *others: "Content") -> "Content":
-        """The words and figures that none of `others` holds."""
-        words, figures = self.words, self.figures
-        for other in others:
-            words = words - other.findable
-            if figures:
-                figures = frozenset(figure for figure in figures if not other.holds(figure))
-        return Content(words, figures)
 
     def holds(self, figure: Amount) -> bool:
         """Whether the text has an equal figure.
@@ -101,10 +87,35 @@ class Content(Struct, frozen=True):
         return figure.scaled == figure.value and f"{figure.value}×" in self.findable
 
 
-@lru_cache(maxsize=4096)  # Several metrics read each text, and passages recur between cases.
+class Content(Findable, frozen=True):
+    """What a text says: the stems of its content words, and its figures."""
+
+    words: frozenset[str]
+    figures: frozenset[Amount]
+
+    def __len__(self) -> int:
+        return len(self.words) + len(self.figures)
+
+    def without(self, *others: Findable) -> "Content":
+        """The words and figures that none of `others` holds."""
+        words, figures = self.words, self.figures
+        for other in others:
+            words = words - other.findable
+            if figures:
+                figures = frozenset(filterfalse(other.holds, figures))
+        return Content(words, figures)
+
+
+@lru_cache(maxsize=256)  # Several metrics read each text.
 def content_of(text: str) -> Content:
     """The content of a text, whatever its case, accents, inflections and number formats."""
-    return _read_text(normalise(text))
+    return _content_of_normalised(normalise(text))
+
+
+@lru_cache(maxsize=2048)  # Passages recur between cases.
+def findable_in(text: str) -> Findable:
+    """The part of `content_of` that is needed of a text in which words are only looked for."""
+    return Findable(findable=_read(normalise(text))[2])
 
 
 def every_word_of(text: str) -> Content:
@@ -145,23 +156,28 @@ def yes_or_no(text: str) -> bool | None:
 
 
 @lru_cache(maxsize=256)  # A sentence is read both as it was written and as plain text.
-def _read_text(text: str) -> Content:
+def _content_of_normalised(text: str) -> Content:
+    tokens, figures, findable = _read(text)
+    words = frozenset(chain.from_iterable(_CONTENT_STEMS.each(tokens)))
+    amounts = frozenset([Amount(figure.value, figure.scaled) for figure in figures])
+    return Content(words, amounts, findable=findable)
+
+
+def _read(text: str) -> tuple[list[str], list[Figure], frozenset[str]]:
+    """What stands between a normalised text's spaces and figures, those figures, and its stems."""
     figures = find_figures(text)
     readings = [reading for figure in figures for reading in _readings(figure, text)]
-    rest = without_figures(text, figures) if figures else text
-    content, other, has_number_word = _read_tokens(rest)
-    if any(has_number_word) and (spelled := find_spelled_figures(rest)):
-        readings += (reading for figure in spelled for reading in _readings(figure, ""))
-        content, other, _ = _read_tokens(without_figures(rest, spelled))
-        figures += spelled
-    words = frozenset(chain.from_iterable(content))
-    amounts = frozenset([Amount(figure.value, figure.scaled) for figure in figures])
-    return Content(words, amounts, findable=words.union(readings, chain.from_iterable(other)))
-
-
-def _read_tokens(text: str) -> Iterator[tuple[Any, ...]]:
-    """Each field of a _Token, for all the tokens of a text."""
-    return zip(*map(_read_token, text.split() or [""]), strict=True)
+    rest = without_figures(text, figures)
+    tokens = rest.split()
+    findable = frozenset(chain(readings, *_ALL_STEMS.each(tokens)))
+    if _HAS_NUMBER_WORD in findable:
+        if spelled := find_spelled_figures(rest):
+            figures += spelled
+            readings += (reading for figure in spelled for reading in _readings(figure, ""))
+            tokens = without_figures(rest, spelled).split()
+            findable = frozenset(chain(readings, *_ALL_STEMS.each(tokens)))
+        findable -= {_HAS_NUMBER_WORD}
+    return tokens, figures, findable
 
 
 def _readings(figure: Figure, text: str) -> list[str]:
@@ -174,37 +190,36 @@ def _readings(figure: Figure, text: str) -> list[str]:
     return [figure.value, *parts] if len(parts) > 1 else [figure.value]
 
 
-class _Token(NamedTuple):
-    """The stems of what stands between two spaces."""
-
-    content: tuple[str, ...]
-    other: tuple[str, ...]  # what else can be found in it
-    has_number_word: bool
+def _content_stems(token: str) -> tuple[str, ...]:
+    """The stems of a token's content words. Japanese writes its grammar in hiragana."""
+    words = [word for word in _words(token) if word not in GRAMMAR and not _IN_HIRAGANA.match(word)]
+    return tuple(chain(*_STEMS.each(words)))
 
 
-@lru_cache(maxsize=100_000)  # Texts are new, but their words seldom are.
-def _read_token(token: str) -> _Token:
-    """A token's stems. Japanese writes its grammar in hiragana, and a Han character is a word."""
-    words = _WORD.findall(_CLITIC.sub(" ", _NOT.sub(" not", token)))
-    content: list[str] = []
-    other: list[str] = []
-    for word in words:
-        is_grammar = word in GRAMMAR or _IN_HIRAGANA.match(word)
-        (other if is_grammar else content).extend(_stems(word))
-        if _IN_HAN.match(word):
-            other += word
-    return _Token(tuple(content), tuple(other), not NUMBER_WORDS.keys().isdisjoint(words))
+def _all_stems(token: str) -> tuple[str, ...]:
+    """The stems of all a token's words. Each Han character is a word too."""
+    words = _words(token)
+    stems = tuple(chain(*_STEMS.each(words), *filter(_IN_HAN.match, words)))
+    return stems if NUMBER_WORDS.keys().isdisjoint(words) else (*stems, _HAS_NUMBER_WORD)
 
 
-@lru_cache(maxsize=100_000)
+def _words(token: str) -> list[str]:
+    return split_words(_CLITIC.sub(" ", _NOT.sub(" not", token)))
+
+
 def _stems(word: str) -> tuple[str, ...]:
     """A crude stem that needs no dictionary, or overlapping pieces of an unspaced stretch."""
     word = _SPELLINGS.get(word, word)
     if _IN_UNSPACED.match(word):
         size = 3 if re.match(f"[{_ALPHABETIC_UNSPACED}]", word) else 2
         return tuple(word[at : at + size] for at in range(max(len(word) - size + 1, 1)))
-    if re.match("[\uac00-\ud7af]", word):
+    if "\uac00" <= word[0] <= "\ud7af":
         return (word[:2],)  # Korean joins particles and endings to a word's first syllables.
     stem = _ENDING.sub("", word)
     stem = _ARABIC_ARTICLE.sub("", _ACCENT.sub("", unicodedata.normalize("NFD", stem)))
     return (_DOUBLED_LETTER.sub("", _LAST_VOWELS.sub("", stem))[:_STEM_LENGTH],)
+
+
+_STEMS = WordCache(_stems)
+_CONTENT_STEMS = WordCache(_content_stems)
+_ALL_STEMS = WordCache(_all_stems)
