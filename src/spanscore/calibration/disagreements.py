@@ -2,8 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import compress
 from statistics import quantiles
 
+from spanscore._util.parallel import map_in_batches
 from spanscore.metrics.refusal import ruling_on
 from spanscore.model.results import CaseResult
 
@@ -52,7 +54,8 @@ def _kinds(cases: list[CaseResult]) -> Iterator[tuple[str, list[int]]]:
     """Each kind of answer with the places of its cases: refusals, each tag, long and short ones."""
     evidence = {at: case.evidence for at, case in enumerate(cases) if case.evidence}
     answers = {at: case.answer for at, case in evidence.items() if case.answer is not None}
-    refusals = {at for at in answers if ruling_on(evidence[at]).refused}
+    refused = map_in_batches(lambda at: ruling_on(evidence[at]).refused, [*answers], "Reading")
+    refusals = set(compress(answers, refused))
     yield "refusals", sorted(refusals)
     tagged = defaultdict(list)
     for at, case in enumerate(cases):

@@ -6,6 +6,7 @@ no longer applies, as after a gold row or a metric changed, a later run's score 
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 from msgspec import structs
@@ -40,15 +41,17 @@ def first_scores(sources: Sequence[Results], run: Results) -> Results:
         for id, old, new in cases:
             if old is not ABSENT:
                 rows.setdefault(id, old if new is ABSENT else new)
-        for name, summary in source.metrics.items():
-            if not summary.scored or why_outdated(name, source, run):
-                continue
-            if why_incomparable(name, first.setdefault(name, source), source):
-                continue
-            for at in np.flatnonzero(~np.isnan(pairing.scores(name).before)):
-                id, old, new = cases[at]
-                if new is not ABSENT or old is rows[id]:
-                    origins[id].setdefault(name, old)
+        names = [
+            name
+            for name, summary in source.metrics.items()
+            if summary.scored
+            and not why_outdated(name, source, run)
+            and not why_incomparable(name, first.setdefault(name, source), source)
+        ]
+        applying = ((~np.isnan(pairing.scores(name).before)).tolist() for name in names)
+        for (id, old, new), applies in zip(cases, zip(*applying, strict=True), strict=False):
+            if new is not ABSENT or old is rows[id]:
+                origins[id] = dict.fromkeys(compress(names, applies), old) | origins[id]
     return Results(
         run=sources[0].run,
         commit=sources[0].commit,

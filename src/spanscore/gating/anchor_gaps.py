@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from spanscore.gating.anchor import cut_to, why_outdated
+from spanscore.gating.columns import Mask
 from spanscore.gating.decision import Finding, Row
 from spanscore.gating.evidence import GateEvidence
-from spanscore.gating.pairing import Mask, Pairing
+from spanscore.gating.pairing import Pairing
 from spanscore.gating.thresholds import gate_thresholds
 from spanscore.model.results import Results
 from spanscore.text.wording import count, some
@@ -117,4 +118,4 @@ def _add_lost_scores(
 
 def _held(name: str, pairing: Pairing) -> Mask:
     """The cases that the anchor has a score for, whether or not it still applies."""
-    return np.array([case.scores.get(name) is not None for case in pairing.before], bool)
+    return ~np.isnan(pairing.baseline_columns.scores(name))

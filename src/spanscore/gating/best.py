@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spanscore.gating.pairing import Mask
+from spanscore.gating.columns import Mask
 from spanscore.gating.rule import drop_p_values, exceeds
 from spanscore.stats.intervals import paired_differences
 from spanscore.stats.resampling import Floats, Integers

@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from spanscore.gating.columns import Mask
 from spanscore.gating.decision import Finding
 from spanscore.gating.evidence import GateEvidence
-from spanscore.gating.pairing import Mask
 from spanscore.gating.rule import GatedMetric, units_needed
 from spanscore.gating.unpaired import SideBySide
 from spanscore.metrics.catalogue import built_in
@@ -29,9 +29,8 @@ def unscored_cases(name: str, evidence: GateEvidence) -> Mask:
     lost = _newly(np.isnan(scores.after), name, evidence)
     if summary.signature is None and evidence.baseline:
         return lost  # A score table's blank may mean "does not apply", so only a new one counts.
-    failed = np.array([name in case.failed for case in evidence.pairing.after], bool)
-    skipped = np.array([name in case.skipped for case in evidence.pairing.after], bool)
-    unscored: Mask = failed | (lost & ~skipped)
+    columns = evidence.pairing.candidate_columns
+    unscored: Mask = columns.failed(name) | (lost & ~columns.skipped(name))
     return unscored
 
 
@@ -136,7 +135,7 @@ def _check_threshold_applied(name: str, evidence: GateEvidence) -> Finding | Non
 
     # Skipped cases are unpaired, so a candidate could escape a metric by having it skip them.
     pairing = evidence.pairing
-    is_skipped = np.array([name in case.skipped for case in pairing.after], bool)
+    is_skipped = pairing.candidate_columns.skipped(name)
     skipped = is_skipped & _newly(np.isnan(metric.scores.after), name, evidence)
     expected = round(_share_scored(name, evidence) * int(pairing.in_candidate.sum()))
     lost = skipped.sum() if pairing.is_paired else expected - metric.scores.paired.sum()
@@ -205,7 +204,7 @@ def _share_scored(name: str, evidence: GateEvidence) -> float:
 def _gaps(name: str, evidence: GateEvidence) -> Mask:
     """The cases that the baseline failed on or has out of date, unless the candidate lacks them."""
     scores, pairing = evidence.gated[name].scores, evidence.pairing
-    failed = np.array([name in case.failed for case in pairing.before], bool)
+    failed = pairing.baseline_columns.failed(name)
     is_needed = ~np.isnan(scores.after) | ~pairing.in_candidate
     gaps: Mask = (failed | pairing.edited_for(name)) & is_needed
     return gaps

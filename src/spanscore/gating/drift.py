@@ -8,9 +8,9 @@ from msgspec import structs
 from spanscore.config.settings import Config
 from spanscore.gating import coverage
 from spanscore.gating.anchor import cut_to
+from spanscore.gating.columns import Mask
 from spanscore.gating.decision import Drift, Finding, Row, TagVerdict, gravest
 from spanscore.gating.evidence import GateEvidence, gather_evidence
-from spanscore.gating.pairing import Mask
 from spanscore.gating.rule import LUCK_ALLOWANCE, Contrast, GatedMetric, RuleResult, family_p_values
 from spanscore.gating.tags import Tags
 from spanscore.model.results import Results

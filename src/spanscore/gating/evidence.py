@@ -7,7 +7,8 @@ import numpy as np
 from spanscore.config.settings import Config
 from spanscore.config.thresholds import GateSettings, Threshold
 from spanscore.gating.anchor import anchor_for
-from spanscore.gating.pairing import Mask, PairedScores, Pairing, why_incomparable
+from spanscore.gating.columns import Mask
+from spanscore.gating.pairing import PairedScores, Pairing, why_incomparable
 from spanscore.gating.rule import GatedMetric, Metrics, apply_rule
 from spanscore.gating.ruling import Ruling
 from spanscore.gating.tags import Tags, check_tags, find_tags, whole_run_settings

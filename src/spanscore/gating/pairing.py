@@ -1,12 +1,13 @@
 """Lining up the cases of two runs by id."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import variance
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spanscore.gating.columns import Columns, Mask
 from spanscore.judge.model_names import distinct_models
 from spanscore.metrics.selection import gold_fields
 from spanscore.model.gold_edits import edited_fields
@@ -15,8 +16,6 @@ from spanscore.stats.intervals import difference_interval, paired_differences
 from spanscore.stats.power import Sensitivity, sensitivity
 from spanscore.stats.resampling import Floats, Integers, group_numbers
 from spanscore.text.fingerprint import sample_ids
-
-Mask = NDArray[np.bool_]  # an entry per case
 
 ABSENT = CaseResult("", {})  # stands on the side that lacks a case
 
@@ -115,6 +114,14 @@ class Pairing:
         self.unrecorded = self.ids_of(self.is_unrecorded)
         self.edited = sorted(self.ids[at] for at in self._edits)
 
+    @cached_property
+    def baseline_columns(self) -> Columns:
+        return Columns(self.before)
+
+    @cached_property
+    def candidate_columns(self) -> Columns:
+        return Columns(self.after)
+
     def ids_of(self, cases: Mask) -> list[str]:
         """The ids of some of the cases, sorted."""
         return sorted(self.ids[at] for at in np.flatnonzero(cases))
@@ -153,11 +160,7 @@ class Pairing:
         return [(old, new) for id, old, new in rows if old is not ABSENT and id not in left_out]
 
     def _columns(self, metric: str) -> tuple[Floats, Floats]:
-        before, after = (
-            np.array([case.scores.get(metric) for case in side], float)
-            for side in (self.before, self.after)
-        )
-        return before, after
+        return self.baseline_columns.scores(metric), self.candidate_columns.scores(metric)
 
 
 def why_incomparable(metric: str, baseline: Results, candidate: Results) -> str | None:

@@ -7,8 +7,9 @@ import numpy as np
 from msgspec import structs
 
 from spanscore.config.thresholds import GateSettings
+from spanscore.gating.columns import Mask
 from spanscore.gating.decision import MILDEST_FIRST, TagVerdict
-from spanscore.gating.pairing import Mask, Pairing
+from spanscore.gating.pairing import Pairing
 from spanscore.gating.rule import (
     Contrast,
     GatedMetric,

@@ -9,7 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from spanscore.gating.pairing import ABSENT, Mask, PairedScores, Pairing
+from spanscore.gating.columns import Mask
+from spanscore.gating.pairing import ABSENT, PairedScores, Pairing
 from spanscore.model.requests import (
     each_request,
     expects_nothing,

@@ -44,14 +44,15 @@ def worst_cases(evidence: GateEvidence, rows: dict[str, Row], tags: list[TagVerd
     }
     losses = _blocking_losses(gated, evidence, rows, tags)
     pairing = evidence.pairing
-    total = sum(losses.values(), np.zeros(len(pairing.ids)))
+    total = sum(losses.values(), np.zeros(len(pairing.ids))).round(9).tolist()
 
     def rank(at: int) -> tuple[float, str]:
-        return -round(total[at], 9), pairing.ids[at]
+        return -total[at], pairing.ids[at]
 
     chosen: set[int] = set()
     for loss in losses.values():
-        fallen = np.flatnonzero(loss).tolist()
+        least = np.sort(loss)[-FALLS_PER_METRIC:][0]
+        fallen = np.flatnonzero((loss > 0) & (loss >= least)).tolist()
         chosen.update(sorted(fallen, key=lambda at: (-loss[at], rank(at)))[:FALLS_PER_METRIC])
 
     falls = []

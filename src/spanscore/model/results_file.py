@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -23,6 +23,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 class _Stored(Results, kw_only=True):
+    format: int  # with no default
     passages: dict[str, str] = {}  # in the file, a document's `text` is its key here
 
 
@@ -47,25 +48,34 @@ def read_results(path: Path) -> list[Results] | None:
     if not (opening := _OPENING.match(content)):
         return None
     try:
+        stored = msgspec.json.decode(content, type=_Stored | list[_Stored])
+        runs = stored if isinstance(stored, list) else [stored]
+        _check_formats(runs, path)
+        return list(map(_restored, runs))
+    except (ValueError, KeyError, RecursionError) as error:
+        damage = error
+    # Only now is the file read again, to tell a damaged one from another kind or a later format.
+    try:
         headers = msgspec.json.decode(content, type=_Header | list[_Header])
     except (ValueError, RecursionError) as error:
         if opening[1] != "format" or '"metrics"' not in content[:1000]:
             return None
         raise _damaged(path, error) from error
-    for header in headers if isinstance(headers, list) else [headers]:
-        if header.format != FORMAT:
-            advice = f"this spanscore reads format {FORMAT}. Upgrade it, or score the run again."
-            raise InputError(f"has results format {header.format}, and {advice}", path)
-    try:
-        stored = msgspec.json.decode(content, type=_Stored | list[_Stored])
-        return [_restored(run) for run in (stored if isinstance(stored, list) else [stored])]
-    except (ValueError, KeyError, RecursionError) as error:
-        raise _damaged(path, error) from error
+    _check_formats(headers if isinstance(headers, list) else [headers], path)
+    raise _damaged(path, damage) from damage
 
 
 def without_text(results: Results) -> Results:
     """The same run with no question, answer, passage, argument or judge's reason in it."""
-    return structs.replace(results, cases=[_without_text(case) for case in results.cases])
+    cases = _with_passages(results.cases, lambda _: None)
+    return structs.replace(results, cases=list(map(_without_text, cases)))
+
+
+def _check_formats(runs: Sequence[_Header | _Stored], path: Path) -> None:
+    for run in runs:
+        if run.format != FORMAT:
+            advice = f"this spanscore reads format {FORMAT}. Upgrade it, or score the run again."
+            raise InputError(f"has results format {run.format}, and {advice}", path)
 
 
 def _damaged(path: Path, error: Exception) -> InputError:
@@ -85,16 +95,15 @@ def _encode_run(results: Results) -> Iterator[bytes]:
     yield b'\n "cases": ['
     passages: dict[str, str] = {}
 
-    @cache
     def filed(passage: str) -> str:
         key = hashlib.sha256(passage.encode(errors="replace")).hexdigest()[:16]
         passages[key] = passage
         return key
 
-    for position, case in enumerate(results.cases):
+    for position, case in enumerate(_with_passages(results.cases, filed)):
         yield b",\n  " if position else b"\n  "
         # A case's scores and its evidence get a line each, so that a diff shows which changed.
-        yield _encode(_with_passages(case, filed)).replace(b',"evidence":{', _EVIDENCE, 1)
+        yield _encode(case).replace(b',"evidence":{', _EVIDENCE, 1)
     yield b'],\n "passages": '
     yield from _line_per_member(dict(sorted(passages.items())))
     yield b"}"
@@ -111,7 +120,7 @@ def _restored(stored: _Stored) -> Results:
     """A run as it was before it was written, with the passages back in their cases."""
     fields = structs.asdict(stored)
     lookup = fields.pop("passages").__getitem__
-    fields["cases"] = [_with_passages(case, lookup) for case in stored.cases]
+    fields["cases"] = list(_with_passages(stored.cases, lookup))
     if len({case.id for case in stored.cases}) < len(stored.cases):
         raise ValueError("a case id occurs twice")
     for name, summary in stored.metrics.items():
@@ -120,30 +129,32 @@ def _restored(stored: _Stored) -> Results:
     return Results(**fields)
 
 
-def _with_passages(result: CaseResult, convert: Callable[[str], str | None]) -> CaseResult:
-    """The result with `convert` applied to the text of every passage in its evidence."""
+def _with_passages(
+    cases: Iterable[CaseResult], convert: Callable[[str], str | None]
+) -> Iterator[CaseResult]:
+    """The results with `convert` applied to the text of every passage in their evidence."""
 
-    def converted(documents: tuple[Document, ...] | None) -> tuple[Document, ...] | None:
-        if not documents:
-            return documents
-        return tuple([Document(d.id, convert(d.text)) if d.text else d for d in documents])
+    @cache  # Cases share their passages.
+    def document(each: Document) -> Document:
+        return Document(each.id, convert(each.text)) if each.text else each
 
-    cases = [
-        structs.replace(
-            case, documents=converted(case.documents), candidates=converted(case.candidates)
-        )
-        for case in result.trial_cases
-    ]
-    if not cases:
-        return result
-    return structs.replace(result, evidence=cases[0], other_trials=tuple(cases[1:]))
+    def converted(case: Case) -> Case:
+        documents = candidates = case.documents and tuple(map(document, case.documents))
+        if case.candidates != case.documents:
+            candidates = case.candidates and tuple(map(document, case.candidates))
+        return structs.replace(case, documents=documents, candidates=candidates)
+
+    for result in cases:
+        if result.evidence:
+            first, others = converted(result.evidence), tuple(map(converted, result.other_trials))
+            result = structs.replace(result, evidence=first, other_trials=others)
+        yield result
 
 
 def _without_text(result: CaseResult) -> CaseResult:
-    """One case's result with only its ids, names and numbers."""
+    """One case's result with only its ids, names and numbers, once its passages are gone."""
     if result.evidence and result.has_text:
         result = structs.replace(result, field_hashes=field_hashes(result.evidence.gold))
-    result = _with_passages(result, lambda _: None)
     return structs.replace(
         result,
         # A reason keeps what it quotes below its first line.

@@ -139,17 +139,23 @@ def _scatter(variance: Floats) -> Floats:
 
 def _by_pool(unit_weights: NDArray[Any], pools: Pools) -> NDArray[Any]:
     """Adds up the rows of weights, one for each unit, into a row for each pool."""
-    return np.array(
-        [rows.sum(axis=0) for rows in np.split(unit_weights, pools.units.cumsum()[:-1])]
-    )
+    if len(pools.units) == len(unit_weights):
+        return unit_weights
+    ends = pools.units.cumsum()
+    weights: NDArray[Any] = unit_weights[ends - 1]
+    for at in np.flatnonzero(pools.units > 1):
+        unit_weights[ends[at] - pools.units[at] : ends[at]].sum(axis=0, out=weights[at])
+    return weights
 
 
 @lru_cache(maxsize=4)
-def _unit_counts(units: int) -> Integers:
+def _unit_counts(units: int) -> NDArray[np.float32]:
     """How often each unit (a row) is drawn in each resample (a column)."""
-    drawn = generator(0).integers(units, size=(units, RESAMPLES))
-    cells = drawn * RESAMPLES + np.arange(RESAMPLES)
-    return np.bincount(cells.ravel(), minlength=units * RESAMPLES).reshape(units, RESAMPLES)
+    counts = np.zeros((units, RESAMPLES), np.float32)
+    random, columns = generator(0), np.arange(RESAMPLES)
+    for _ in range(units):
+        counts.ravel()[random.integers(units, size=RESAMPLES) * RESAMPLES + columns] += 1
+    return counts
 
 
 @lru_cache(maxsize=4)

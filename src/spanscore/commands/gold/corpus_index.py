@@ -79,10 +79,14 @@ class CorpusIndex:
             return is_whole or self._is_in_parts(fact, documents)
         return any(self.holders(fact)) or self._is_in_parts(fact, ()) or self._scan(fact)
 
-    def holders(self, fact: str, among: int | None = None) -> Iterator[str]:
+    def holders(
+        self, fact: str, among: int | None = None, besides: Sequence[str] = ()
+    ) -> Iterator[str]:
         """The documents with a fact's words that hold it whole. `among` is as for `_candidates`."""
         candidates = self._candidates(fact_phrase(fact), among)
-        return (name for name in candidates if self._texts[name].holds(fact))
+        return (
+            name for name in candidates if name not in besides and self._texts[name].holds(fact)
+        )
 
     def _is_in_parts(self, fact: str, documents: Sequence[str]) -> bool:
         """Whether each sentence of a fact is somewhere in these documents, or else in any."""

@@ -97,9 +97,9 @@ class RowChecker:
 
         Where the row names no documents, the first one that holds the fact is taken as its own.
         """
-        holders = self.index.holders(fact, among=COMMON_CANDIDATES)
-        own = documents or list(islice(holders, 1))
-        others = list(islice((name for name in holders if name not in own), self._common_holders))
+        holders = self.index.holders(fact, among=COMMON_CANDIDATES, besides=documents)
+        own = 0 if documents else 1
+        others = list(islice(holders, own, own + self._common_holders))
         return others if len(others) == self._common_holders else []
 
     def _missing_fact(self, fact: str, documents: list[str]) -> GoldProblem:

@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 import msgspec
 
-from spanscore._util.files import write_file
+from spanscore._util.files import replacing
 from spanscore.config.settings import Config
 from spanscore.diagnose.causes import describe
 from spanscore.gating.anchor import anchor_for
@@ -75,7 +75,7 @@ def write_report(
         short_commit=short_commit,
     )
     templates.filters["split_after"] = lambda text, signs: re.split(f"(?<=[{signs}])", text)
-    page = templates.get_template("page.html").render(
+    page = templates.get_template("page.html").generate(
         vars(summary),
         baseline=runs[0] if len(runs) > 1 else None,
         candidate=runs[-1],
@@ -91,7 +91,8 @@ def write_report(
         index_json=_embedded(index),
         details_json=_embedded(details),
     )
-    write_file(path, page)
+    with replacing(path) as stream:
+        stream.writelines(part.encode(errors="replace") for part in page)
 
 
 def _joined(names: tuple[str, ...]) -> str:
