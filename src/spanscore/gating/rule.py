@@ -169,7 +169,7 @@ def family_p_values(metrics: Sequence[GatedMetric]) -> list[float]:
 
 
 def drop_p_values(
-    drops: Floats, variances: Floats, groups: Integers | None, luck: Floats | float = 0.0
+    drops: Floats, variances: Floats | None, groups: Integers | None, luck: Floats | float = 0.0
 ) -> list[float]:
     """The family-wise p of each column of paired drops, as every test that can block has it."""
     found = familywise_p_values(

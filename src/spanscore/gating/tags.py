@@ -23,7 +23,7 @@ from spanscore.gating.rule import (
 )
 from spanscore.gating.unpaired import UnpairedScores
 from spanscore.stats.power import changes_needed
-from spanscore.stats.resampling import Integers
+from spanscore.stats.resampling import Floats, Integers
 
 TAGS_SHARE = 0.2  # of alpha; the whole run keeps the rest
 MOST_TAGS = 200  # the largest are tested
@@ -117,20 +117,30 @@ def _p_values(
     only on which cases changed and not on which way.
     """
     changed: Mask = np.logical_or.reduce([metric.drops != 0 for metric in family.values()])
-    drops, variances = {}, {}
-    for tag, cases in tags.items():
-        in_tag = np.zeros(len(changed), bool)
-        in_tag[cases] = True
-        for at, metric in family.items():
-            if np.count_nonzero(metric.drops[cases]) >= needed:
-                drops[tag, at] = metric.drops[changed] * in_tag[changed]
-                variances[tag, at] = trial_variances(metric)[changed] * in_tag[changed]
-    if not drops:
+    pairs = [
+        (tag, at)
+        for tag, cases in tags.items()
+        for at, metric in family.items()
+        if np.count_nonzero(metric.drops[cases]) >= needed
+    ]
+    if not pairs:
         return {}
+    row_of = changed.cumsum() - 1
+
+    def by_pair(values: dict[Contrast, Floats]) -> Floats:
+        """A row for each changed case and a column for each pair, which is 0 outside its tag."""
+        table = np.zeros((changed.sum(), len(pairs)))
+        for column, (tag, at) in enumerate(pairs):
+            cases = tags[tag][changed[tags[tag]]]
+            table[row_of[cases], column] = values[at][cases]
+        return table
+
+    drops = by_pair({at: metric.drops for at, metric in family.items()})
+    by_chance = {at: trial_variances(metric) for at, metric in family.items()}
+    variances = by_pair(by_chance) if any(map(np.any, by_chance.values())) else None
     groups = next(iter(family.values())).scores.groups_of(changed)
-    columns = np.column_stack([*drops.values()]), np.column_stack([*variances.values()])
-    luck = np.array([family[at].luck_allowance for _, at in drops])
-    return dict(zip(drops, drop_p_values(*columns, groups, luck), strict=True))
+    luck = np.array([family[at].luck_allowance for _, at in pairs])
+    return dict(zip(pairs, drop_p_values(drops, variances, groups, luck), strict=True))
 
 
 def _unpaired_p_values(

@@ -119,7 +119,7 @@ class SideBySide(Pairing):
             np.where(side, cases, np.nan) for side in (self.in_baseline, self.in_candidate)
         )
         shares = UnpairedScores(before, after, self.groups)
-        if not (cases & shares.paired).any():
+        if not (cases & shares.paired).any() or np.nanmean(after) <= np.nanmean(before):
             return False
         rise, low, _ = shares.interval()
         return rise > by and low > 0

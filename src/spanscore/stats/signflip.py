@@ -40,23 +40,24 @@ def familywise_p_values(
     lucky. So many standard errors of one run's total are taken off too. Chance moves cases both
     ways, so the gains tell that error, and it is 0 where cases only fell.
     """
-    variances = np.zeros_like(drops) if trial_variances is None else trial_variances
-    if groups is not None:
-        drops, variances = group_totals(drops, groups), group_totals(variances, groups)
-    flips = np.copysign(np.maximum(abs(drops), np.sqrt(variances)), drops)
+    flips = drops = drops if groups is None else group_totals(drops, groups)
+    if trial_variances is not None:
+        variances = trial_variances if groups is None else group_totals(trial_variances, groups)
+        flips = np.copysign(np.maximum(abs(drops), np.sqrt(variances)), drops)
     changed = np.flatnonzero(flips.any(axis=1))
     order = changed[np.lexsort(flips[changed].T)]  # so that the order of rows cannot matter
-    drops, flips = drops[order], flips[order]
-
-    spread = np.sqrt((flips**2).sum(axis=0))
+    # With a column for each tag and metric these arrays are large, so few copies are kept.
+    totals = drops[order].sum(axis=0)
+    luck = luck_allowance * np.sqrt((drops[order].clip(max=0) ** 2).sum(axis=0))
+    spread = np.sqrt((flips[order] ** 2).sum(axis=0))
     moved = spread > 0
     p_values = np.ones(len(spread))
     if moved.any():
-        sizes = abs(flips[:, moved])
-        allowance = skew_allowance * sizes.std(axis=0, where=sizes > 0)
-        allowance += (luck_allowance * np.sqrt((drops.clip(max=0) ** 2).sum(axis=0)))[moved]
-        observed = (drops[:, moved].sum(axis=0) - allowance) / spread[moved]
-        p_values[moved] = step_down(observed, _flipped_sums(flips[:, moved] / spread[moved]))
+        flips = flips[np.ix_(order, moved)]
+        allowance = skew_allowance * abs(flips).std(axis=0, where=flips != 0) + luck[moved]
+        observed = (totals[moved] - allowance) / spread[moved]
+        flips /= spread[moved]
+        p_values[moved] = step_down(observed, _flipped_sums(flips))
     return p_values
 
 

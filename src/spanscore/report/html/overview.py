@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec import structs
 
+from spanscore._util.parallel import WORTH_SHARING, parallel_map
 from spanscore.calibration.judge_line import judge_line
 from spanscore.config.settings import Config
 from spanscore.config.thresholds import read_thresholds
@@ -161,7 +162,8 @@ def _tag_rows(
         changes = {n: difference(scores[n].only(in_tag), metrics[n].better) for n in scores}
         return TagRow(tag, len(cases), summarise(cases, metrics), changes)
 
-    return list(map(row, tags))
+    # Each cell takes 10,000 resamples, twice.
+    return list((parallel_map if len(borne) > WORTH_SHARING else map)(row, tags))
 
 
 def _failures(
