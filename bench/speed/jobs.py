@@ -162,7 +162,7 @@ def pull(folder: Path, shape: Shape) -> Job:
 
 
 def export(folder: Path, shape: Shape, flags: str) -> Job:
-    return on_results(folder, shape, f"export before.json {flags} {stand_in().url}", "scores")
+    return on_results(folder, shape, f"export before.json {flags} {stand_in().url}", "Sent")
 
 
 def on_score_tables(folder: Path, command: str, says: str, **sizes: int) -> Job:
