@@ -42,6 +42,8 @@ def without_lone_surrogates(json_text: str) -> str:
     Such halves are left where text was cut in the middle of an emoji. They cannot be encoded, so
     they would break every output that quotes them.
     """
+    if r"\ud" not in json_text and r"\uD" not in json_text:
+        return json_text
     return _SURROGATE_ESCAPE.sub(lambda found: r"\ufffd" if found["lone"] else found[0], json_text)
 
 
