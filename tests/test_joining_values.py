@@ -438,3 +438,19 @@ def test_in_house_attribute_names(tmp_path, attributes, names):
     [case] = read(tmp_path, gold(Q), tree, config=config)
     assert (case.answer, case.documents, case.error) == (ANSWER, (Document(*PETS),), False)
     assert case.latency == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize("record", ["spans", "results with ids", "results in order"])
+def test_each_of_hundreds_of_parallel_calls_gets_its_own_result(tmp_path, record):
+    numbers = range(450)
+    names = [None if record == "results in order" else f"call-{n}" for n in numbers]
+    calls = [(names[n], "weather", {"day": n % 400}) for n in numbers]
+    results = [{"role": "tool", "tool_call_id": names[n], "content": f"{n} mm"} for n in numbers]
+    spans = [tool("weather", None, f"{n} mm", id=names[n]) for n in numbers if record == "spans"]
+    asking = chat("How wet?", None, calls=calls)
+    answering = chat([user("How wet?"), assistant(None, *calls), *results], "It is very wet.")
+    request = chain("agent", "How wet?", "It is very wet.", asking, *spans, answering)
+    [case] = read(tmp_path, gold("How wet?"), request)
+    assert [(call.arguments, call.result) for call in case.tool_calls] == [
+        ({"day": n % 400}, f"{n} mm") for n in numbers
+    ]

@@ -1,5 +1,9 @@
 """A trial's tool calls: what its models asked for, matched with the spans that did it."""
 
+from bisect import bisect_left
+from collections import defaultdict
+from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct
@@ -25,6 +29,7 @@ class ToolRun(Struct, eq=False):
     asker: TimedCall | None
     returned: PassageList | None  # the passages in its result
     batch: int = 0  # calls that share one were made in parallel
+    is_hosted: bool = False  # The provider ran it, and runs a reply's tools one after another.
 
     @property
     def lists(self) -> list[TimedList]:
@@ -37,6 +42,7 @@ class _Asked(Struct, eq=False):
 
     request: ToolRequest
     asker: TimedCall
+    position: int  # among the requests of that call's reply
     later_calls: list[TimedCall]
     span: ToolSpan | None = None
 
@@ -51,9 +57,9 @@ def find_tool_runs(
     """Return the tool calls in the order asked for, but not those that only deliver a reply."""
     calls = timeline.calls
     asked = [
-        _Asked(request, call, calls[place + 1 : place + 1 + LOOK_BACK])
+        _Asked(request, call, position, calls[place + 1 : place + 1 + LOOK_BACK])
         for place, call in enumerate(calls)
-        for request in call.requests
+        for position, request in enumerate(call.requests)
     ]
     if not asked and not timeline.tools:
         return []
@@ -89,16 +95,23 @@ def _match(spans: list[ToolSpan], asked: list[_Asked]) -> list[ToolSpan]:
     """Give each request the span that served it, and return the spans that no request has."""
     span_names = {span.use.name for span in spans}
     waiting = [one for one in reversed(asked) if not one.request.hosted]
-    unserved: list[_Asked] = []
+    unserved: dict[_Asked, None] = {}  # an ordered set
+    by_id: defaultdict[str | None, list[_Asked]] = defaultdict(list)
     unrequested = []
     for span in spans:
         while waiting and waiting[-1].asker.step.start <= span.step.start:
-            unserved.append(waiting.pop())
-        fitting = [one for one in unserved[-MOST_UNSERVED:] if _may_serve(span, one, span_names)]
+            one = waiting.pop()
+            unserved[one] = None
+            by_id[one.request.id].append(one)
+        with_its_id = by_id[span.use.id][-MOST_UNSERVED:] if span.use.id else []
+        fitting = [one for one in with_its_id if one in unserved]
+        if not fitting:
+            latest = reversed(list(islice(reversed(unserved), MOST_UNSERVED)))
+            fitting = [one for one in latest if _may_serve(span, one, span_names)]
         if fitting:
             best = max(fitting, key=lambda one: _likeness(span.use, one))
             best.span = span
-            unserved.remove(best)
+            del unserved[best]
         else:
             unrequested.append(span)
     return unrequested
@@ -155,7 +168,8 @@ def _requested(asked: _Asked, reader: PassageReader) -> ToolRun:
     arguments = _arguments(recorded.arguments, request.arguments)
     failed = recorded.failed or reports_error(result)
     use = ToolUse(request.name, arguments, result, request.id or recorded.id, failed)
-    return ToolRun(use, (span or asked.asker).step.start, span, asked.asker, returned)
+    start = (span or asked.asker).step.start
+    return ToolRun(use, start, span, asked.asker, returned, is_hosted=request.hosted)
 
 
 def _arguments(recorded: Any, asked: Any) -> Any:
@@ -170,18 +184,47 @@ def _arguments(recorded: Any, asked: Any) -> Any:
 
 def _result_of(asked: _Asked) -> str | None:
     """Return a request's result as a later prompt carries it back to the model."""
-    request, siblings = asked.request, asked.asker.requests
+    request = asked.request
     for call in asked.later_calls:
-        prompt = call.content.prompt
-        places = (n for n in reversed(range(len(prompt))) if request in prompt[n].requests)
-        place = next(places, None)
-        results = [message for message in prompt[place or 0 :] if message.role == "tool"]
-        if by_id := [m.text for m in results if request.id and m.call_id == request.id]:
+        replay = _replay_in(call)
+        place = replay.place_of(request, asked.position)
+        if by_id := [text for at, text in replay.by_id.get(request.id, ()) if at >= (place or 0)]:
             return by_id[-1 if place is None else 0]
-        has_no_ids = not any(message.call_id for message in results) or not request.id
-        if place is not None and has_no_ids and len(results) >= len(siblings):
-            return results[siblings.index(request)].text
+        if place is not None and (not request.id or replay.last_id < place):
+            first = bisect_left(replay.results, (place, ""))
+            if len(replay.results) - first >= len(asked.asker.requests):
+                return replay.results[first + asked.position][1]
     return None
+
+
+class _Replay:
+    """The requests and results in a prompt, each with the place of its message."""
+
+    def __init__(self, call: TimedCall):
+        self._prompt = call.content.prompt
+        self._asking: defaultdict[str | None, dict[int, None]] = defaultdict(dict)  # by call id
+        self.results: list[tuple[int, str]] = []
+        self.by_id: dict[str | None, list[tuple[int, str]]] = {}
+        self.last_id = -1  # the place of the last result that has an id
+        for place, message in enumerate(self._prompt):
+            for request in message.requests:
+                self._asking[request.id][place] = None
+            if message.role == "tool":
+                self.results.append((place, message.text))
+                if message.call_id:
+                    self.by_id.setdefault(message.call_id, []).append((place, message.text))
+                    self.last_id = place
+
+    def place_of(self, request: ToolRequest, position: int) -> int | None:
+        """Return the last message that repeats a request, as a rule at the same position."""
+        for place in reversed(self._asking[request.id]):
+            requests = self._prompt[place].requests
+            if request in requests[position : position + 1] or request in requests:
+                return place
+        return None
+
+
+_replay_in = lru_cache(maxsize=LOOK_BACK)(_Replay)  # Parallel calls come back in one prompt.
 
 
 def _delivers_the_answer(asked: _Asked, outer: Step | None, facts: RunFacts) -> bool:
@@ -211,7 +254,7 @@ def _number_batches(runs: list[ToolRun]) -> None:
     for run in runs:
         end = run.span.step.end if run.span else run.start
         if run.asker or asker:
-            is_parallel = run.asker is asker and not _is_hosted(run)
+            is_parallel = run.asker is asker and not run.is_hosted
         else:
             is_parallel = run.start < busy_until
         batch += not is_parallel
@@ -219,9 +262,3 @@ def _number_batches(runs: list[ToolRun]) -> None:
         busy_until = min(busy_until, end) if is_parallel else end
         if run.span and run.span.calls:
             busy_until = 0  # What a sub-agent does comes after the call that started it.
-
-
-def _is_hosted(run: ToolRun) -> bool:
-    """Whether the provider ran the tool. It runs them one after another within a reply."""
-    requests = run.asker.requests if run.asker else ()
-    return any(request.hosted and request.id == run.use.id for request in requests)
