@@ -332,3 +332,22 @@ def test_tau_bench_gives_its_published_pass_rates(shared):
     results = spanscore.score(path, columns=columns, metrics=["reward", "tool_errors"])
     rates = [round(rate.mean, 3) for rate in results.metrics["reward"].pass_k]
     assert rates == [0.420, 0.273, 0.220, 0.200]
+
+
+def test_a_long_chat_log_keeps_every_turn_and_every_call():
+    def lookup(n):
+        call = {"id": f"c{n}", "function": {"name": "look", "arguments": {"page": n}}}
+        return [
+            {"role": "assistant", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": f"c{n}", "content": f"Page {n} is blank."},
+        ]
+
+    messages = [{"role": "system", "content": "Look it up."}]
+    for turn in range(150):
+        messages.append({"role": "user", "content": f"What is in book {turn}?"})
+        messages += [m for n in range(300 if turn == 120 else 1) for m in lookup(1000 * turn + n)]
+        messages.append({"role": "assistant", "content": f"Book {turn} has blank pages."})
+    cases = [case.evidence for case in spanscore.score([{"messages": messages}]).cases]
+    assert [case.answer for case in cases] == [f"Book {n} has blank pages." for n in range(150)]
+    assert [len(case.tool_calls) for case in cases] == [1] * 120 + [300] + [1] * 29
+    assert cases[120].tool_calls[0].result == "Page 120000 is blank."

@@ -23,6 +23,7 @@ from spanscore.tables.score_columns import with_recorded_scores
 from spanscore.text.match import normalise
 from spanscore.traces.span import Span
 
+_RECENT = 200  # messages
 _TICK = 10**9  # nanoseconds between messages, which only puts them in order
 # What a row's own columns may say of its case. They count for more than its messages.
 _OWN_FIELDS = ("answer", "documents", "context", "tool_calls", "usage", "model", "finish_reason")
@@ -148,11 +149,11 @@ class _Recorder:
         outer = self._begin("conversation", None).step
         outer.question, outer.case_id = exchange.question, exchange.case_id
         outer.conversation = exchange.session
-        for at in range(exchange.start, exchange.end):
+        places = range(exchange.start, exchange.end)
+        replies = [at for at in places if messages[at].role == "assistant"]
+        for at in replies:
             reply = messages[at]
-            if reply.role != "assistant":
-                continue
-            self._begin("chat", outer).model(messages[:at], reply)
+            self._begin("chat", outer).model(_prompt(exchange, at, at == replies[-1]), reply)
             outer.output = outer.output if reply.requests else reply.text
             for request, place in zip(reply.requests, _results(messages, at), strict=True):
                 tool = self._begin(request.name, outer)
@@ -169,6 +170,19 @@ class _Recorder:
         place = (trace_id, str(number), parent_id, name, number * _TICK, (number + 1) * _TICK)
         self.steps.append(Step(*place))
         return StepBuilder(Span(*place, {}), self.steps[-1], self._passage_reader)
+
+
+def _prompt(exchange: _Exchange, at: int, is_last: bool) -> list[Message]:
+    """Return the messages before the reply at `at`, less those of the distant past.
+
+    Every reply would otherwise hold a copy of the whole conversation. The instructions and the
+    question are always kept, and the last reply of a case sees all of that case.
+    """
+    messages = exchange.log.messages
+    first = max(min(at - _RECENT, exchange.start if is_last else at), 0)
+    return [messages[old] for old in sorted({0, exchange.start}) if old < first] + messages[
+        first:at
+    ]
 
 
 def _results(messages: list[Message], at: int) -> Iterator[int | None]:
@@ -195,7 +209,8 @@ def _completed(case: Case, exchange: _Exchange | None) -> Case:
     if exchange is None:
         return case
     log = exchange.log
-    is_last = not any(message.role == "assistant" for message in log.messages[exchange.end :])
+    later = range(exchange.end, len(log.messages))
+    is_last = not any(log.messages[at].role == "assistant" for at in later)
     own = log.own if is_last else Case(case.gold, error=False)
     columns = log.conversation.columns
     turns = [columns[at] for at in range(exchange.start, exchange.end) if at in columns]
