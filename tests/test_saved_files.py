@@ -27,11 +27,12 @@ def test_tags_that_look_alike_are_one_or_are_named(cli):
 
 
 @FORMS
-def test_a_question_in_another_spelling_is_no_part_of_the_context(cli, one, other):
+@pytest.mark.parametrize("named", [{}, {"id": "q"}])
+def test_a_question_in_another_spelling_is_no_part_of_the_context(cli, one, other, named):
     question = "When does the café open?"
-    write_rows("gold.jsonl", [{"query": normalize(one, question)}])
+    write_rows("gold.jsonl", [{"id": "q", "query": normalize(one, question)}])
     turns = {" system ": "It opens at 9.", "user": normalize(other, question), "assistant": "At 9."}
-    log = [{"messages": [{"role": role, "content": text} for role, text in turns.items()]}]
+    log = [{"messages": [{"role": role, "content": text} for role, text in turns.items()]} | named]
     [case] = cli("score", write_rows("log.jsonl", log), "--json").json["cases"]
     assert case["evidence"]["context"] == "It opens at 9."
 

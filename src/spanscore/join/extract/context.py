@@ -3,6 +3,7 @@
 from msgspec import Struct, structs
 
 from spanscore.dialects.advice import CAPTURE, RAISE_LENGTH_LIMIT, RECORD_THE_LIST
+from spanscore.dialects.messages import last_user_text
 from spanscore.dialects.passages import EMPTY_LIST, NONE_LISTED
 from spanscore.dialects.redaction import holds_redaction
 from spanscore.dialects.step import Passage, PassageList, StepKind
@@ -297,15 +298,18 @@ def _unsplit_prompt(reader: PromptReader) -> Known | None:
         prompt = call.prompt_text
         if not evidence.facts.is_recorded_whole(call) or holds_redaction(prompt):
             return None
-        before, _, after = prompt.rpartition(_as_asked(prompt, evidence) or "\0")
+        before, _, after = prompt.rpartition(_as_asked(call, evidence) or "\0")
         texts.append((before + after).strip())
     text = "\n\n".join(texts)
     return Known(text, "the generator's prompt without the question") if text else None
 
 
-def _as_asked(prompt: str, evidence: TrialEvidence) -> str:
-    """Return the question as the prompt spells it, which the gold set may not."""
-    query, asked = evidence.row.query, evidence.outer and evidence.outer.question
-    return (
-        asked if asked and query not in prompt and normalise(asked) == normalise(query) else query
-    )
+def _as_asked(call: TimedCall, evidence: TrialEvidence) -> str:
+    """Return the question as a call's prompt spells it, which the gold set may not."""
+    query = evidence.row.query
+    if query in call.prompt_text:
+        return query
+    asked = evidence.outer.question if evidence.outer else None
+    said = last_user_text(call.content.prompt)
+    spellings = (text for text in (asked, said) if text and text in call.prompt_text)
+    return next((text for text in spellings if normalise(text) == normalise(query)), query)
