@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from spanscore.model.origin import param_text
 from spanscore.model.results import Results
 from spanscore.text.wording import some
 
@@ -34,7 +35,7 @@ class Provenance(Struct):
 
     def _settings(self, key: str) -> list[str]:
         unset = self.unset.get(key, ())
-        return ["unset" if at in unset else as_param(v) for at, v in enumerate(self.params[key])]
+        return ["unset" if at in unset else param_text(v) for at, v in enumerate(self.params[key])]
 
 
 def provenance(runs: Sequence[Results]) -> Provenance:
@@ -54,11 +55,6 @@ def provenance(runs: Sequence[Results]) -> Provenance:
 def short_commit(commit: str) -> str:
     """A full hash cut to its first digits. A suffix such as "-dirty", or any other name, stays."""
     return commit[:_HASH_DIGITS] + commit[40:] if len(commit) >= 40 else commit
-
-
-def as_param(value: Any) -> str:
-    """A setting's value as `--param` takes it."""
-    return value if isinstance(value, str) else _json(value)
 
 
 def _in_turn(values: Sequence[str | None]) -> str:

@@ -25,11 +25,11 @@ class Origin(Struct, frozen=True):
 def origin_of(resource: dict[str, Any]) -> Origin | None:
     """The origin that a resource's attributes give, or None if they give none."""
     params = tuple(
-        (key.removeprefix(PARAM_PREFIX), _text(value))
+        (key.removeprefix(PARAM_PREFIX), param_text(value))
         for key, value in sorted(resource.items())
         if key.startswith(PARAM_PREFIX)
     )
-    commit, asking = (_text(resource.get(key) or "") or None for key in (COMMIT, ASKING))
+    commit, asking = (param_text(resource.get(key) or "") or None for key in (COMMIT, ASKING))
     return Origin(params, commit, asking) if params or commit or asking else None
 
 
@@ -40,5 +40,6 @@ def param_value(text: str) -> Any:
     return text
 
 
-def _text(value: Any) -> str:
+def param_text(value: Any) -> str:
+    """A setting's value as `--param` takes it."""
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()

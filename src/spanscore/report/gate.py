@@ -10,7 +10,7 @@ from spanscore.gating.decision import MILDEST_FIRST, Decision, Drift, Fall, Row,
 from spanscore.gating.provenance import short_commit
 from spanscore.report.causes import show_growth
 from spanscore.report.console import excerpt, plain_text, safe, table
-from spanscore.report.numbers import interval, number
+from spanscore.report.numbers import arrow, interval, number
 from spanscore.text.wording import some
 
 FALLS_SHOWN, FALLS_SHOWN_IF_VERBOSE = 3, 10
@@ -145,7 +145,7 @@ def telling_tags(decision: Decision) -> list[TagVerdict]:
 
 def label(name: str, row: Row) -> str:
     """A metric's name, with an arrow where lower is better."""
-    return excerpt(name, 60) + (" ↓" if row.better == "lower" else "")
+    return excerpt(name, 60) + arrow(row.better)
 
 
 def change(row: Row) -> str:

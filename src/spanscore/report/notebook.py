@@ -6,7 +6,7 @@ from html import escape
 from spanscore.gating.decision import Decision
 from spanscore.model.results import Results
 from spanscore.report import gate
-from spanscore.report.numbers import interval
+from spanscore.report.numbers import arrow, interval
 from spanscore.text.wording import count
 
 # Notebooks would typeset what stands between two dollar signs as a formula.
@@ -18,7 +18,7 @@ def results_html(results: Results) -> str:
     headings = ("metric", "mean [95% interval]", "scored", "skipped", "failed")
     rows = [
         (
-            name + (" ↓" if each.better == "lower" else ""),
+            name + arrow(each.better),
             interval(each.mean, each.low, each.high),
             *(f"{cases:,}" for cases in (each.scored, each.skipped, each.failed)),
         )

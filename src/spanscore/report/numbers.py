@@ -24,3 +24,8 @@ def interval(
     size = max(abs(value), abs(low), abs(high)) if value else max(abs(low), abs(high), 1)
     bounds = f"[{number(low, like=size)}, {number(high, like=size)}]"
     return f"{number(value, signed=signed, like=size)} {bounds}"
+
+
+def arrow(better: str | None) -> str:
+    """What follows the name of a metric that is better when lower."""
+    return " ↓" if better == "lower" else ""

@@ -3,10 +3,10 @@
 from rich.console import Console
 from rich.text import Text
 
-from spanscore.gating.provenance import as_param
 from spanscore.gating.rank import RankedRun, Ranking
+from spanscore.model.origin import param_text
 from spanscore.report.console import excerpt, safe, table
-from spanscore.report.numbers import interval, number
+from spanscore.report.numbers import arrow, interval, number
 from spanscore.text.wording import count
 
 MOST_LINES = 20
@@ -15,7 +15,7 @@ MOST_LINES = 20
 def show_ranking(console: Console, ranking: Ranking) -> None:
     """The table, what to choose, and what could make that wrong."""
     shown = _shown(ranking)
-    metric = excerpt(ranking.metric, 24) + (" ↓" if ranking.better == "lower" else "")
+    metric = excerpt(ranking.metric, 24) + arrow(ranking.better)
     expense = [ranking.against] if ranking.against else []
     grid = table("", "run", metric, *expense, "", left=2)
     grid.columns[-1].justify = "left"
@@ -73,7 +73,7 @@ def _shown(ranking: Ranking) -> list[RankedRun]:
 def _label(run: RankedRun, ranking: Ranking) -> str:
     """A run's name, and those of its settings that differ between runs and are not in the name."""
     settings = [
-        f"{key}={as_param(value)}"
+        f"{key}={param_text(value)}"
         for key, value in run.params.items()
         if any(other.params.get(key) != value for other in ranking.runs)
         and f"{key}=" not in run.run

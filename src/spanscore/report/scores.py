@@ -14,7 +14,7 @@ from spanscore.model.requests import counts_requests
 from spanscore.model.results import Results, Summary
 from spanscore.report.causes import show_causes
 from spanscore.report.console import excerpt, safe, table
-from spanscore.report.numbers import interval, number
+from spanscore.report.numbers import arrow, interval, number
 from spanscore.report.ranking import show_ranking
 from spanscore.scoring.days import Day
 from spanscore.scoring.summary import split_by_tag
@@ -202,7 +202,7 @@ def _mean(summary: Summary) -> str:
 
 
 def _label(name: str, summary: Summary) -> str:
-    return excerpt(name, 40) + (" ↓" if summary.better == "lower" else "")
+    return excerpt(name, 40) + arrow(summary.better)
 
 
 def _show_remarks(console: Console, runs: Sequence[Results]) -> None:

@@ -13,8 +13,9 @@ from spanscore.config.settings import Config
 from spanscore.diagnose.causes import describe
 from spanscore.gating.anchor import anchor_for
 from spanscore.gating.decision import Decision
-from spanscore.gating.provenance import as_param, provenance, short_commit
+from spanscore.gating.provenance import provenance, short_commit
 from spanscore.gating.rank import Ranking
+from spanscore.model.origin import param_text
 from spanscore.model.results import Results
 from spanscore.report import gate, numbers
 from spanscore.report.html import plots
@@ -61,7 +62,7 @@ def write_report(
         lstrip_blocks=True,
     )
     templates.globals.update(
-        as_param=as_param,
+        param_text=param_text,
         count=count,
         conclusion=conclusion,
         describe=describe,
