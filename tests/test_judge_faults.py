@@ -1,6 +1,7 @@
 import asyncio
 import json
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 
 import pytest
@@ -198,17 +199,20 @@ def test_a_stand_in_key_damages_neither_replies_nor_complaints(serve, score, mon
     assert finished.json["cases"][0]["failed"][METRIC].endswith("context length for ***.")
 
 
-def test_concurrency_is_bounded_and_backs_off(serve, score):
-    def script(body):
-        is_crowded = server.in_flight > 2
-        return (
-            error(429, "Slow down.", {"retry-after-ms": 5}) if is_crowded else overlap_judge(body)
-        )
+def test_concurrency_is_bounded_and_backs_off(simulate, score):
+    changes = []  # to the number of calls in flight
 
-    server = serve(script, "concurrency = 8", latency=0.01)
+    async def wait(_):
+        changes.append(1)
+        is_crowded = sum(changes) > 2
+        await asyncio.sleep(1)
+        changes.append(-1)
+        if is_crowded:
+            raise ServerError(429, "Slow down.", "slow down.", "", wait=1e-6)
+
+    requests = simulate(wait, "concurrency = 8")
     assert scores(score(MANY, METRIC), METRIC) == [1] * 30
-    assert 2 < server.most_in_flight <= 8
-    assert len(server.requests) < 70
+    assert max(accumulate(changes)) == 8 and len(requests) < 70
 
 
 def test_cases_that_always_fail_do_not_pass_for_an_outage(simulate, score):

@@ -398,6 +398,7 @@ def test_a_case_that_is_too_large_fails_at_once_in_the_servers_words(serve, scor
     [
         (error(429, "Rate limit reached. Please try again in 7m12.4s."), "432 s"),
         (error(429, "Too many tokens. Please retry after 900 seconds."), "900 s"),
+        (error(429, "Later.", {"retry-after-ms": 800_000}), "800 s"),
         (error(429, "Later.", {"Retry-After": formatdate(4e9, usegmt=True)}), "s or more"),
     ],
 )
