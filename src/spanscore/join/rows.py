@@ -97,7 +97,13 @@ class _Conversations:
                 self._places[trial] = len(self._asked), len(session)
                 session.append(trial.question or UNLISTED)
                 self._asked.append(trial.question or UNLISTED)
-        self._questions = set(self._asked)
+        # Conversations of which the run asks one question at most. They may be newer than the run.
+        asked = set(self._asked)
+        self._barely_asked = {
+            name
+            for name, script in self._scripts.items()
+            if len(asked.intersection(script)) <= 1 < len(set(script))
+        }
         self._uses_gold_names = any(name in self._scripts for name in self._sessions if name)
         # Some frameworks make up a new conversation id for every request.
         self._has_sessions = any(len(turns) > 1 for name, turns in self._sessions.items() if name)
@@ -121,13 +127,7 @@ class _Conversations:
         fits = [(_fit(self._around_row(row), traced, is_own), row) for row in rows[:MOST_COMPARED]]
         best = max(fit for fit, _ in fits)
         fitting = [row for fit, row in fits if fit == best and fit]
-        return [row for row in fitting if self._may_be_asked(row)] or fitting
-
-    def _may_be_asked(self, row: GoldRow) -> bool:
-        """Whether the run has any other turn of the row's conversation, which may be newer."""
-        own = self._index.by_id[row.id]
-        others = set(self._scripts.get(row.conversation or "", ())) - {own}
-        return not others or not others.isdisjoint(self._questions)
+        return [row for row in fitting if row.conversation not in self._barely_asked] or fitting
 
     def is_off_script(self, trial: Trial, row: GoldRow) -> bool:
         """Whether something else was asked in the place of the row's previous or next turn."""
