@@ -1,7 +1,6 @@
 """Every command, and each function of the Python API, on a small input and on a large one."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from bench.speed.exchanges import Shape
 from bench.speed.timing import Job, scaled, scratch, time_job
 
 SMALL, LARGE = 60, 10_000
-ASKED = 1_000  # the large size where a judge is asked about every case
+ASKED, SENT = 500, 3_000  # the large size where each case goes to a judge, or to another program
 BOTH = "before.json after.json"
 
 Maker = Callable[[Path, Shape], Job]
@@ -39,10 +38,6 @@ def judge_on_all(command: str, says: str) -> Maker:
     return with_judge(f"{command} --sample {ASKED}", says)
 
 
-def gate_with_many_tags(folder: Path, shape: Shape) -> Job:
-    return jobs.gate(folder, replace(shape, tags=50))
-
-
 SCORE, GATE = "score('run.jsonl', gold='gold.jsonl')", "gate('after.json', 'before.json')"
 RANK = "rank('before.json', 'after.json')"
 CALIBRATE = "calibrate('before.json', 'labels.csv', metric='recall@1')"
@@ -56,7 +51,6 @@ ROWS: list[tuple[str, int, Maker]] = [
     ("`spanscore.gate()`", LARGE, in_python(jobs.gate, GATE, "mrr")),
     ("`gate --unpaired`", LARGE, partial(jobs.gate, flags="--unpaired")),
     ("`gate`, with an anchor", LARGE, jobs.gate_with_anchor),
-    ("`gate`, with 50 tags", LARGE, gate_with_many_tags),
     ("`accept`", LARGE, jobs.accept),
     ("`compare`", LARGE, on_results(f"compare {BOTH}", "mrr")),
     ("`rank`", LARGE, on_results(f"rank {BOTH}", "before")),
@@ -72,10 +66,10 @@ ROWS: list[tuple[str, int, Maker]] = [
     ("`gold add`", LARGE, jobs.gold_add),
     ("`gold draft`", ASKED, jobs.gold_draft),
     ("`init`", LARGE, jobs.init),
-    ("`run --call`", LARGE, partial(jobs.run, way="call")),
-    ("`run --url`", LARGE, partial(jobs.run, way="url")),
-    ("`run -- COMMAND`", LARGE, partial(jobs.run, way="command")),
-    ("`pull phoenix`", LARGE, jobs.pull),
+    ("`run --call`", SENT, partial(jobs.run, way="call")),
+    ("`run --url`", SENT, partial(jobs.run, way="url")),
+    ("`run -- COMMAND`", SENT, partial(jobs.run, way="command")),
+    ("`pull phoenix`", SENT, jobs.pull),
     ("`export --to phoenix`", LARGE, partial(jobs.export, flags="--to phoenix --url")),
     ("`export`, as OTLP logs", LARGE, partial(jobs.export, flags="--protocol http --endpoint")),
 ]

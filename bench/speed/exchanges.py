@@ -86,7 +86,7 @@ def _gold(shape: Shape, documents: dict[str, list[str]]) -> list[dict]:
             row["reference_answer"] = [writer.reworded(facts[0]) for _ in range(shape.references)]
         if shape.calls:
             calls = [_search(question)]
-            calls += (_status(writer) for _ in range(rng.randrange(2 * shape.calls - 1)))
+            calls += (_status(writer) for _ in range((shape.calls - 1) * (number % 3)))
             row["expected_tools"] = [vars(call) for call in calls]
         if shape.turns > 1:
             row["conversation"] = f"chat-{number // shape.turns}"

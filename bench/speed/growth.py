@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from math import isqrt
 from pathlib import Path
+from typing import NamedTuple
 
 from bench.markdown import table
 from bench.speed import jobs, spans
@@ -15,10 +16,18 @@ from bench.speed import workloads as w
 from bench.speed.exchanges import Shape
 from bench.speed.timing import Job, scaled, scratch, time_job
 
-LEAST = 2  # the size whose time is taken off, as start-up and the work that does not grow
+RESAMPLED = 250  # cases, from which on the cost of resampling hardly grows
 HEADER = ("Command", "Grows in", "Size", "CPU s", "Ten times the size", "Ratio")
 
 Maker = Callable[[Path, int], Job]
+
+
+class Row(NamedTuple):
+    command: str
+    dimension: str
+    size: int
+    maker: Maker
+    least: int = 2  # the size whose time is taken off, as start-up and the work that does not grow
 
 
 def by(field: str, job, *arguments, **sizes: int) -> Maker:
@@ -48,7 +57,11 @@ def by_facts(folder: Path, size: int) -> Job:
 
 def by_history(folder: Path, size: int) -> Job:
     """Each call is sent all the earlier ones, so a trace's size goes by the square of its calls."""
-    return jobs.score(folder, Shape(10, calls=isqrt(size)), AGENT)
+    return jobs.score(folder, Shape(6, calls=isqrt(size)), AGENT)
+
+
+def by_tags(folder: Path, size: int) -> Job:
+    return jobs.gate(folder, Shape(20 * size, tags=size))
 
 
 def on_tables(field: str, command: str, says: str, **sizes: int) -> Maker:
@@ -68,90 +81,100 @@ GATE, BOTH = "gate runs/1.csv --baseline runs/0.csv", "before.json after.json"
 BY_TAG = "score after.json --by tag"
 PRUNE = partial(jobs.with_large_cache, command="cache prune run.jsonl", says="cache")
 
-# The command, the dimension, the smaller size, and the job.
-ROWS: list[tuple[str, str, int, Maker]] = [
-    ("score", "RAG traces", 200, by_cases(jobs.score)),
-    ("score", "agent traces", 200, by_cases(jobs.score, AGENT, calls=2)),
-    ("score", "samples", 200, by_cases(jobs.score, w.samples)),
-    ("score", "traces, with no gold set", 200, by_cases(jobs.score_without_gold)),
-    (
+ROWS = [
+    Row("score", "RAG traces", 200, by_cases(jobs.score)),
+    Row("score", "agent traces", 200, by_cases(jobs.score, AGENT, calls=2)),
+    Row("score", "samples", 200, by_cases(jobs.score, w.samples)),
+    Row("score", "traces, with no gold set", 200, by_cases(jobs.score_without_gold)),
+    Row(
         "score",
         "files of a trace each",
         200,
         by_cases(jobs.score, w.file_per_trace, turns=3),
     ),
-    ("score", "traces without a root", 200, altered(w.without_root)),
-    ("score", "cases split over two traces", 200, altered(w.in_fragments)),
-    ("score", "questions that are only inside prompts", 200, altered(w.question_in_prompt)),
-    ("score", "cases in one trace", 200, altered(w.in_one_trace)),
-    ("score", "spans in a trace", 1000, by_spans(10, nested=False)),
-    ("score", "depth of a trace", 19, by_spans(200, nested=True)),
-    ("score", "passages in a prompt", 100, by("passages", jobs.score, cases=10)),
-    ("score", "sentences in a passage", 200, by("passage_length", jobs.score, cases=10)),
-    ("score", "sentences in an answer", 100, by("answer_length", jobs.score, cases=10)),
-    ("score", "gold facts, and the passages that hold them", 50, by_facts),
-    ("score", "reference answers", 200, by("references", jobs.score, w.samples, cases=10)),
-    ("score", "parallel tool calls", 100, by("calls", jobs.score, ALL_AT_ONCE, cases=10)),
-    ("score", "messages sent again to an agent", 900, by_history),
-    ("score", "turns of a traced conversation", 200, in_one_conversation(jobs.RAG)),
-    ("score", "turns of a chat log", 100, in_one_conversation(w.chat_log)),
-    ("score", "repeats", 20, by("repeats", jobs.score, cases=10)),
-    ("score --by tag", "tags", 10, by("tags", jobs.on_results, BY_TAG, "topic-1", cases=500)),
-    (
+    Row("score", "traces without a root", 200, altered(w.without_root)),
+    Row("score", "cases split over two traces", 200, altered(w.in_fragments)),
+    Row("score", "questions that are only inside prompts", 200, altered(w.question_in_prompt)),
+    Row("score", "cases in one trace", 200, altered(w.in_one_trace)),
+    Row("score", "spans in a trace", 1000, by_spans(10, nested=False)),
+    Row("score", "depth of a trace", 19, by_spans(200, nested=True)),
+    Row("score", "passages in a prompt", 100, by("passages", jobs.score, cases=10)),
+    Row("score", "sentences in a passage", 200, by("passage_length", jobs.score, cases=10)),
+    Row("score", "sentences in an answer", 100, by("answer_length", jobs.score, cases=10)),
+    Row("score", "gold facts, and the passages that hold them", 50, by_facts),
+    Row("score", "reference answers", 200, by("references", jobs.score, w.samples, cases=10)),
+    Row("score", "parallel tool calls", 100, by("calls", jobs.score, ALL_AT_ONCE, cases=10)),
+    Row("score", "messages sent again to an agent", 1600, by_history),
+    Row("score", "turns of a traced conversation", 200, in_one_conversation(jobs.RAG)),
+    Row("score", "turns of a chat log", 100, in_one_conversation(w.chat_log)),
+    Row("score", "repeats", 20, by("repeats", jobs.score, cases=10)),
+    Row("score --by tag", "tags", 10, by("tags", jobs.on_results, BY_TAG, "topic-1", cases=300)),
+    Row(
         "score",
         "cases for a judge",
         50,
         by_cases(jobs.with_judge, "score run.jsonl", "faith"),
     ),
-    ("inspect", "traces", 200, by_cases(jobs.inspect)),
-    ("gate", "cases", 500, by_cases(jobs.gate)),
-    ("gate", "cases, with `--unpaired`", 500, by_cases(jobs.gate, "--unpaired")),
-    ("gate", "cases, with an anchor", 500, by_cases(jobs.gate_with_anchor)),
-    ("gate", "tags", 10, by("tags", jobs.gate, cases=500)),
-    ("gate", "repeats", 10, by("repeats", jobs.gate, cases=30)),
-    ("gate", "metrics", 20, on_tables("metrics", GATE, "recall@1", cases=500)),
-    ("accept", "cases", 500, by_cases(jobs.accept)),
-    ("compare", "cases", 500, on_results(f"compare {BOTH}", "mrr")),
-    ("rank", "cases", 500, on_results(f"rank {BOTH}", "before")),
-    ("rank", "runs", 10, on_tables("runs", "rank {runs} --metric recall@1", "recall@1", cases=300)),
-    ("report", "cases", 500, on_results(f"report {BOTH}", "report.html")),
-    ("report", "runs", 10, on_tables("runs", "report {runs}", "report.html", cases=100)),
-    ("calibrate", "labelled cases", 500, by_cases(jobs.calibrate)),
-    ("gold check", "rows and documents", 500, by_cases(jobs.gold_check)),
-    ("gold check", "sentences in a document", 100, by("passage_length", jobs.gold_check, cases=20)),
-    ("gold pool", "cases", 500, on_results(f"gold pool {BOTH} --gold gold.jsonl", "sheet.csv")),
-    ("gold add", "cases", 500, by_cases(jobs.gold_add)),
-    ("gold draft", "rows and documents", 100, by_cases(jobs.gold_draft)),
-    ("cache prune", "replies", 10_000, PRUNE),
-    ("init", "traces", 200, by_cases(jobs.init)),
-    ("run", "questions for a function", 200, by_cases(jobs.run, "call")),
-    ("pull", "traces", 200, by_cases(jobs.pull)),
-    ("export", "cases", 500, by_cases(jobs.export, "--to phoenix --url")),
+    Row("inspect", "traces", 200, by_cases(jobs.inspect)),
+    Row("gate", "cases", 1000, by_cases(jobs.gate), RESAMPLED),
+    Row("gate", "cases, with `--unpaired`", 1000, by_cases(jobs.gate, "--unpaired"), RESAMPLED),
+    Row("gate", "cases, with an anchor", 1000, by_cases(jobs.gate_with_anchor), RESAMPLED),
+    Row("gate", "tags, of 20 cases each", 15, by_tags),
+    Row("gate", "repeats", 10, by("repeats", jobs.gate, cases=10)),
+    Row("gate", "metrics", 50, on_tables("metrics", GATE, "recall@1", cases=100)),
+    Row("accept", "cases", 1000, by_cases(jobs.accept), RESAMPLED),
+    Row("compare", "cases", 1000, on_results(f"compare {BOTH}", "mrr"), RESAMPLED),
+    Row("rank", "cases", 1000, on_results(f"rank {BOTH}", "before"), RESAMPLED),
+    Row("rank", "runs", 10, on_tables("runs", "rank {runs}", "recall@1", cases=300, metrics=1)),
+    Row("report", "cases", 1000, on_results(f"report {BOTH}", "report.html"), RESAMPLED),
+    Row("report", "runs", 10, on_tables("runs", "report {runs}", "report.html", cases=100)),
+    Row("calibrate", "labelled cases", 1000, by_cases(jobs.calibrate), RESAMPLED),
+    Row("gold check", "rows and documents", 500, by_cases(jobs.gold_check)),
+    Row(
+        "gold check",
+        "sentences in a document",
+        100,
+        by("passage_length", jobs.gold_check, cases=20),
+    ),
+    Row(
+        "gold pool",
+        "cases",
+        1000,
+        on_results(f"gold pool {BOTH} --gold gold.jsonl", "sheet.csv"),
+        RESAMPLED,
+    ),
+    Row("gold add", "cases", 500, by_cases(jobs.gold_add)),
+    Row("gold draft", "rows and documents", 100, by_cases(jobs.gold_draft)),
+    Row("cache prune", "replies", 20_000, PRUNE),
+    Row("init", "traces", 200, by_cases(jobs.init)),
+    Row("run", "questions for a function", 200, by_cases(jobs.run, "call")),
+    Row("pull", "traces", 200, by_cases(jobs.pull)),
+    Row("export", "cases", 1000, by_cases(jobs.export, "--to phoenix --url"), RESAMPLED),
 ]
 
 
-def cpu_seconds(maker: Maker, size: int) -> float:
+def cpu_seconds(row: Row, size: int) -> float:
     with scratch() as folder:
-        job = maker(folder, size)
-        if size == LEAST:  # too few cases for a verdict
+        job = row.maker(folder, size)
+        if size == row.least:  # perhaps too few cases for a verdict
             job = Job(job.command, codes=(0, 1, 3))
         return time_job(folder, job, warm=True).cpu
 
 
-def measured(command: str, dimension: str, size: int, maker: Maker) -> tuple[object, ...]:
-    size = scaled(size, least=min(size, 40) // 2)
-    least, once, tenfold = (cpu_seconds(maker, each) for each in (LEAST, size, 10 * size))
+def measured(row: Row) -> tuple[object, ...]:
+    size = scaled(row.size, least=min(row.size, row.least + 30))
+    least, once, tenfold = (cpu_seconds(row, each) for each in (row.least, size, 10 * size))
     once, tenfold = once - least, tenfold - least
-    linear = (10 * size - LEAST) / (size - LEAST)  # a little over 10, with the least size taken off
+    linear = (10 * size - row.least) / (size - row.least)  # over 10, with the least taken off
     ratio = f"{10 * tenfold / once / linear:.0f}" if once > 0.02 else "–"
-    return f"`{command}`", dimension, size, f"{once:.2f}", f"{tenfold:.2f}", ratio
+    return f"`{row.command}`", row.dimension, size, f"{once:.2f}", f"{tenfold:.2f}", ratio
 
 
 def tables() -> Iterator[str]:
-    yield table(HEADER, (measured(*row) for row in ROWS))
+    yield table(HEADER, map(measured, ROWS))
 
 
 if __name__ == "__main__":
     for row in ROWS:
-        if any(word in f"{row[0]} {row[1]}" for word in sys.argv[1:] or [""]):
-            print(*measured(*row), sep=" | ", flush=True)
+        if any(word in f"{row.command} {row.dimension}" for word in sys.argv[1:] or [""]):
+            print(*measured(row), sep=" | ", flush=True)
