@@ -155,7 +155,7 @@ def test_an_exception_fails_its_spans_and_propagates(path, error):
     assert __file__ not in path.read_text()
 
 
-@pytest.mark.parametrize("documents", ["text", {"id": "a"}, [{"id": "a", "text": "b"}], [("a",)]])
+@pytest.mark.parametrize("documents", ["text", {"id": "a"}, [{"id": "a", "txt": "b"}], [("a",)]])
 def test_documents_in_another_shape_are_refused(path, documents):
     with (
         Recorder(path) as record,
@@ -163,6 +163,12 @@ def test_documents_in_another_shape_are_refused(path, documents):
         pytest.raises(TypeError, match="document"),
     ):
         retrieval.documents(documents)
+
+
+def test_the_passages_of_a_sample_are_documents_too(path):
+    with Recorder(path) as record, record.retrieval("Q") as retrieval:
+        retrieval.documents([{"id": "a", "text": "A."}])
+    assert decoded(spans(path)[0], "gen_ai.retrieval.documents") == [{"id": "a", "content": "A."}]
 
 
 def test_an_earlier_run_is_neither_mixed_in_nor_lost_unless_asked(path):

@@ -5,11 +5,13 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
 import jsonlines
+from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.sdk.resources import Resource
@@ -24,6 +26,10 @@ from spanscore._util.surrogates import encodable
 IfExists = Literal["fail", "replace", "append"]
 
 _RECEIVER = "SPANSCORE_RECEIVER"  # set by `spanscore run` to its receiver's address
+_SPAN_FIELDS = (
+    *("name", "context", "parent", "kind", "status", "start_time", "end_time"),
+    *("attributes", "events", "links", "instrumentation_scope"),
+)
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,7 @@ class Retrieval(OpenSpan):
     """The span of a search or a reranker."""
 
     def documents(self, documents: Iterable[Mapping[str, Any] | str]) -> None:
-        """Record documents, best first: texts, or mappings of `id`, `content` and `score`."""
+        """Record documents, best first: texts, or mappings of `id`, `text` and `score`."""
         if isinstance(documents, str | Mapping):
             raise TypeError("Pass a list of documents, even when there is only one.")
         self.span.set_attribute("gen_ai.retrieval.documents", _text([*map(_document, documents)]))
@@ -108,6 +114,9 @@ class Recorder:
     With no `path`, they are sent by OTLP over HTTP to the endpoint in the environment. With one,
     they are sent nowhere but to `spanscore run`, if that started this program. With a `provider`,
     that provider's exporters send them instead.
+
+    Instrumentation libraries write to the global provider. If the application has set none by the
+    first step, their spans go where the recorder's go.
     """
 
     def __init__(
@@ -122,15 +131,18 @@ class Recorder:
         self._borrowed = provider is not None
         self._provider = provider or _own_provider(version)
         self._sender = None
+        self._outlets: list[SpanProcessor] = []
         if not self._borrowed and (path is None or os.getenv(_RECEIVER)):
             self._sender = _Sender(None if path is None else f"{os.environ[_RECEIVER]}/v1/traces")
             # The default queue drops spans once a fast pipeline is 2,048 ahead of the receiver,
             # and the default batch of long prompts can be larger than the exporter will send.
-            self._provider.add_span_processor(
+            self._outlets.append(
                 BatchSpanProcessor(self._sender, max_queue_size=2**24, max_export_batch_size=32)
             )
         if self._file:
-            self._provider.add_span_processor(self._file)
+            self._outlets.append(self._file)
+        for outlet in self._outlets:
+            self._provider.add_span_processor(outlet)
         self._tracer = self._provider.get_tracer("spanscore.emit")
         self._process = os.getpid()
 
@@ -190,6 +202,7 @@ class Recorder:
         is_recorded = bool(os.getenv(_RECEIVER))
         if is_recorded:
             self._provider.force_flush()  # shutdown alone gives up on a long queue
+        self._outlets = []
         self._provider.shutdown()
         if is_recorded and self._sender and self._sender.lost:
             raise ConnectionError(f"{self._sender.lost} spans could not be sent to spanscore run.")
@@ -210,6 +223,8 @@ class Recorder:
         context: Context | None = None,
     ) -> Iterator[S]:
         """Opens a span for the block, and marks it as failed if an exception leaves the block."""
+        if not self._borrowed:
+            _LIBRARY_SPANS.send_to(self)
         try:
             with self._tracer.start_as_current_span(
                 f"{operation} {subject}".strip(),
@@ -224,9 +239,60 @@ class Recorder:
                     span.set_status(StatusCode.ERROR, f"{type(error).__name__}: {error}")
                     raise
         finally:
-            # A forked worker, as in a process pool, ends without closing the recorder.
-            if os.getpid() != self._process:
-                self._provider.force_flush()
+            self._flush_if_forked()
+
+    def _adopt(self, span: ReadableSpan) -> None:
+        """Records a library's span, under our resource, whose version tells runs apart."""
+        fields = {name: getattr(span, name) for name in _SPAN_FIELDS}
+        own = ReadableSpan(resource=self._provider.resource, **fields)
+        for outlet in self._outlets:
+            outlet.on_end(own)
+        self._flush_if_forked()
+
+    def _flush_if_forked(self) -> None:
+        """A forked worker, as in a process pool, ends without closing the recorder."""
+        if os.getpid() != self._process:
+            self._provider.force_flush()
+
+
+class _LibrarySpans(SpanProcessor):
+    """Passes the spans of instrumentation libraries to the recorder that is in use.
+
+    A process can set its global provider only once, but may have many recorders. The one in use
+    is the last that opened a step: in this thread or task, or else in any.
+    """
+
+    def __init__(self) -> None:
+        self._here: ContextVar[Recorder] = ContextVar("recorder")
+        self._anywhere: Recorder | None = None
+        self._lock = threading.Lock()
+
+    def send_to(self, recorder: Recorder) -> None:
+        """Called at each step and not sooner, so that the application can still set a provider."""
+        self._here.set(recorder)
+        self._anywhere = recorder
+        if _has_global_provider():
+            return
+        with self._lock:
+            if not _has_global_provider():
+                provider = _own_provider(None)
+                provider.add_span_processor(self)
+                trace.set_tracer_provider(provider)
+
+    def on_end(self, span: ReadableSpan) -> None:
+        here = self._here.get(None)
+        if recorder := here if here and here._outlets else self._anywhere:
+            recorder._adopt(span)
+
+    def force_flush(self, timeout_millis: int = 30_000) -> bool:
+        return self._anywhere is None or self._anywhere._provider.force_flush(timeout_millis)
+
+
+_LIBRARY_SPANS = _LibrarySpans()
+
+
+def _has_global_provider() -> bool:
+    return not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
 
 
 def _own_provider(version: str | None) -> TracerProvider:
@@ -286,9 +352,12 @@ class _SpanFile(SpanProcessor):
 def _document(document: Mapping[str, Any] | str) -> dict[str, Any]:
     """A document in GenAI form. Unknown keys are refused, since a misspelt one would be lost."""
     fields = {"content": document} if isinstance(document, str) else document
+    if isinstance(fields, Mapping) and "content" not in fields:  # A sample's passages say "text".
+        fields = {"content" if key == "text" else key: value for key, value in fields.items()}
     if not isinstance(fields, Mapping) or fields.keys() - {"id", "content", "score"}:
         raise TypeError(
-            f"A document is a text, or a mapping of 'id', 'content' and 'score': {fields!r:.200}"
+            "A document is a text, or a mapping of 'id', 'text' (or 'content') and 'score': "
+            f"{document!r:.200}"
         )
     casts = {"id": str, "score": float, "content": str}
     return {key: cast(fields[key]) for key, cast in casts.items() if fields.get(key) is not None}

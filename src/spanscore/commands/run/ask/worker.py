@@ -101,8 +101,13 @@ class _Tracing:
         kind.__init__, kind.shutdown = added, removed
 
     def provide(self) -> None:
-        """Sets a provider if the import made none, as where the application's `main` would."""
-        if not self._is_installed or self._providers:
+        """Sets the global provider if the import did not, as where the application's `main` would.
+
+        Instrumentation libraries write to that one, whatever others the import has made.
+        """
+        if not self._is_installed:
+            return
+        if not isinstance(self._trace.get_tracer_provider(), self._trace.ProxyTracerProvider):
             return
         with suppress(ImportError):
             from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
