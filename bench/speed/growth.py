@@ -16,7 +16,6 @@ from bench.speed import workloads as w
 from bench.speed.exchanges import Shape
 from bench.speed.timing import Job, scaled, scratch, time_job
 
-RESAMPLED = 250  # cases, from which on the cost of resampling hardly grows
 HEADER = ("Command", "Grows in", "Size", "CPU s", "Ten times the size", "Ratio")
 
 Maker = Callable[[Path, int], Job]
@@ -76,6 +75,11 @@ def on_results(command: str, says: str) -> Maker:
     return by_cases(jobs.on_results, command, says)
 
 
+def on_stored(command: str, dimension: str, maker: Maker) -> Row:
+    """A command that reads results. Its cost of resampling hardly grows past 250 cases."""
+    return Row(command, dimension, 1000, maker, least=250)
+
+
 AGENT, ALL_AT_ONCE = w.traced(spans.agent), w.traced(partial(spans.agent, at_once=10**6))
 GATE, BOTH = "gate runs/1.csv --baseline runs/0.csv", "before.json after.json"
 BY_TAG = "score after.json --by tag"
@@ -86,12 +90,7 @@ ROWS = [
     Row("score", "agent traces", 200, by_cases(jobs.score, AGENT, calls=2)),
     Row("score", "samples", 200, by_cases(jobs.score, w.samples)),
     Row("score", "traces, with no gold set", 200, by_cases(jobs.score_without_gold)),
-    Row(
-        "score",
-        "files of a trace each",
-        200,
-        by_cases(jobs.score, w.file_per_trace, turns=3),
-    ),
+    Row("score", "files of a trace each", 200, by_cases(jobs.score, w.file_per_trace, turns=3)),
     Row("score", "traces without a root", 200, altered(w.without_root)),
     Row("score", "cases split over two traces", 200, altered(w.in_fragments)),
     Row("score", "questions that are only inside prompts", 200, altered(w.question_in_prompt)),
@@ -99,8 +98,8 @@ ROWS = [
     Row("score", "spans in a trace", 1000, by_spans(10, nested=False)),
     Row("score", "depth of a trace", 19, by_spans(200, nested=True)),
     Row("score", "passages in a prompt", 100, by("passages", jobs.score, cases=10)),
-    Row("score", "sentences in a passage", 200, by("passage_length", jobs.score, cases=10)),
-    Row("score", "sentences in an answer", 100, by("answer_length", jobs.score, cases=10)),
+    Row("score", "passage length", 200, by("passage_length", jobs.score, cases=10)),
+    Row("score", "answer length", 100, by("answer_length", jobs.score, cases=10)),
     Row("score", "gold facts, and the passages that hold them", 50, by_facts),
     Row("score", "reference answers", 200, by("references", jobs.score, w.samples, cases=10)),
     Row("score", "parallel tool calls", 100, by("calls", jobs.score, ALL_AT_ONCE, cases=10)),
@@ -109,47 +108,31 @@ ROWS = [
     Row("score", "turns of a chat log", 100, in_one_conversation(w.chat_log)),
     Row("score", "repeats", 20, by("repeats", jobs.score, cases=10)),
     Row("score --by tag", "tags", 10, by("tags", jobs.on_results, BY_TAG, "topic-1", cases=300)),
-    Row(
-        "score",
-        "cases for a judge",
-        50,
-        by_cases(jobs.with_judge, "score run.jsonl", "faith"),
-    ),
+    Row("score", "cases for a judge", 50, by_cases(jobs.with_judge, "score run.jsonl", "faith")),
     Row("inspect", "traces", 200, by_cases(jobs.inspect)),
-    Row("gate", "cases", 1000, by_cases(jobs.gate), RESAMPLED),
-    Row("gate", "cases, with `--unpaired`", 1000, by_cases(jobs.gate, "--unpaired"), RESAMPLED),
-    Row("gate", "cases, with an anchor", 1000, by_cases(jobs.gate_with_anchor), RESAMPLED),
+    on_stored("gate", "cases", by_cases(jobs.gate)),
+    on_stored("gate", "cases, with `--unpaired`", by_cases(jobs.gate, "--unpaired")),
+    on_stored("gate", "cases, with an anchor", by_cases(jobs.gate_with_anchor)),
     Row("gate", "tags, of 20 cases each", 15, by_tags),
     Row("gate", "repeats", 10, by("repeats", jobs.gate, cases=10)),
     Row("gate", "metrics", 50, on_tables("metrics", GATE, "recall@1", cases=100)),
-    Row("accept", "cases", 1000, by_cases(jobs.accept), RESAMPLED),
-    Row("compare", "cases", 1000, on_results(f"compare {BOTH}", "mrr"), RESAMPLED),
-    Row("rank", "cases", 1000, on_results(f"rank {BOTH}", "before"), RESAMPLED),
+    on_stored("accept", "cases", by_cases(jobs.accept)),
+    on_stored("compare", "cases", on_results(f"compare {BOTH}", "mrr")),
+    on_stored("rank", "cases", on_results(f"rank {BOTH}", "before")),
     Row("rank", "runs", 10, on_tables("runs", "rank {runs}", "recall@1", cases=300, metrics=1)),
-    Row("report", "cases", 1000, on_results(f"report {BOTH}", "report.html"), RESAMPLED),
+    on_stored("report", "cases", on_results(f"report {BOTH}", "report.html")),
     Row("report", "runs", 10, on_tables("runs", "report {runs}", "report.html", cases=100)),
-    Row("calibrate", "labelled cases", 1000, by_cases(jobs.calibrate), RESAMPLED),
+    on_stored("calibrate", "labelled cases", by_cases(jobs.calibrate)),
     Row("gold check", "rows and documents", 500, by_cases(jobs.gold_check)),
-    Row(
-        "gold check",
-        "sentences in a document",
-        100,
-        by("passage_length", jobs.gold_check, cases=20),
-    ),
-    Row(
-        "gold pool",
-        "cases",
-        1000,
-        on_results(f"gold pool {BOTH} --gold gold.jsonl", "sheet.csv"),
-        RESAMPLED,
-    ),
+    Row("gold check", "document length", 100, by("passage_length", jobs.gold_check, cases=20)),
+    on_stored("gold pool", "cases", on_results(f"gold pool {BOTH} --gold gold.jsonl", "sheet.csv")),
     Row("gold add", "cases", 500, by_cases(jobs.gold_add)),
     Row("gold draft", "rows and documents", 100, by_cases(jobs.gold_draft)),
     Row("cache prune", "replies", 20_000, PRUNE),
     Row("init", "traces", 200, by_cases(jobs.init)),
     Row("run", "questions for a function", 200, by_cases(jobs.run, "call")),
     Row("pull", "traces", 200, by_cases(jobs.pull)),
-    Row("export", "cases", 1000, by_cases(jobs.export, "--to phoenix --url"), RESAMPLED),
+    on_stored("export", "cases", by_cases(jobs.export, "--to phoenix --url")),
 ]
 
 
