@@ -109,7 +109,7 @@ def _exchange(
         found.insert(min(int(rng.expovariate(1)), shape.passages - 1), relevant[0])
     found = found[: shape.passages]
 
-    if rng.random() < (0.02 if row["answerable"] else 0.8):
+    if rng.random() < 0.02 or not row["answerable"]:
         answer = writer.refusal()
     else:
         sentences = []
