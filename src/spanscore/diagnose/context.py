@@ -144,10 +144,11 @@ def _why_not_retrieved(case: Case) -> str:
 
 def _dominant_source(documents: Sequence[Document]) -> str | None:
     """The id of the source from which nearly all the passages come, if there is one."""
-    for source, passages in Counter(document.id for document in documents).most_common(1):
-        if passages >= max(2, DOMINANT_SHARE * len(documents)):
-            return source
-    return None
+    ids = [document.id for document in documents]
+    if len(set(ids)) == len(ids):
+        return None
+    [(source, passages)] = Counter(ids).most_common(1)
+    return source if passages >= DOMINANT_SHARE * len(documents) else None
 
 
 def _is_one_source(documents: Sequence[Document]) -> bool:

@@ -1,10 +1,10 @@
 """What went wrong among an agent's tool calls."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from spanscore.metrics.registry import BUILT_IN
-from spanscore.metrics.tool_calls import arguments_match
+from spanscore.metrics.tool_arguments import arguments_match
+from spanscore.metrics.tool_calls import missing_calls
 from spanscore.model.case import Case, ExpectedTool, ToolCall
 from spanscore.model.outcome import Scored
 
@@ -36,7 +36,7 @@ def trajectory_cause(case: Case, scores: Scores) -> str | None:
         return "wrong_arguments"
     if gave_up:
         return "tool_error"
-    if Counter(tool.name for tool in expected or ()) - Counter(call.name for call in calls):
+    if missing_calls(case):
         return "missing_tool"
     if _falls_short("tool_arguments", case, scores):
         return "wrong_arguments"

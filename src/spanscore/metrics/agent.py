@@ -1,13 +1,12 @@
 """What an agent did with its tools, measured without a judge."""
 
-from collections import Counter
-
 from spanscore.config.settings import Config
 from spanscore.metrics.registry import metric
+from spanscore.metrics.tool_arguments import match_arguments
 from spanscore.metrics.tool_calls import (
     brought_nothing_new,
     calls_in_order,
-    match_arguments,
+    missing_calls,
     surplus_calls,
 )
 from spanscore.model.case import Case, Run
@@ -36,10 +35,9 @@ def tool_selection(case: Case) -> Outcome:
         made_unwanted_calls = gold.expected_tools is not None and bool(calls)
         return Scored(0.0 if case.error or made_unwanted_calls else 1.0)
 
-    expected = Counter(tool.name for tool in gold.expected_tools)
-    matched = (expected & Counter(call.name for call in calls)).total()
-    extra = surplus_calls(gold.expected_tools, calls).total()
-    return Scored(2 * matched / (matched + extra + expected.total()))
+    extra = surplus_calls(case).total()
+    matched = len(gold.expected_tools) - missing_calls(case).total()
+    return Scored(2 * matched / (matched + extra + len(gold.expected_tools)))
 
 
 @metric(reads=("expected_tools",))
@@ -72,7 +70,7 @@ def tool_order(case: Case) -> Outcome:
         return NO_EXPECTATION
     if case.tool_calls is None:
         return Failed(case.why_unknown("tool_calls"))
-    return Scored(len(calls_in_order(expected, case.tool_calls)) / len(expected))
+    return Scored(len(calls_in_order(case)) / len(expected))
 
 
 @metric(better="lower", optional=True, reads=())
@@ -88,7 +86,7 @@ def tool_loop(case: Case) -> Outcome:
         return Failed(case.why_unknown("tool_calls"))
     if not calls:
         return NO_CALLS
-    repeats = brought_nothing_new(calls)
+    repeats = brought_nothing_new(case)
     unknown = [call for call, repeat in zip(calls, repeats, strict=True) if repeat is None]
     if any(call.arguments is None for call in unknown):
         return Failed(case.why_unknown("tool_arguments"))

@@ -2,14 +2,12 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
-from operator import itemgetter
 
+from spanscore.metrics.tool_arguments import match_arguments, match_nearest
 from spanscore.metrics.tool_calls import (
     brought_nothing_new,
     calls_in_order,
     counted_calls,
-    differing_paths,
-    match_arguments,
     surplus_calls,
 )
 from spanscore.model.case import Case, ExpectedTool, ToolCall
@@ -26,20 +24,22 @@ def mark_calls(case: Case) -> tuple[CallMark, ...] | None:
     if not calls:
         return None
     expected = gold.expected_tools or ()
-    in_order, counted = calls_in_order(expected, calls), counted_calls(expected, calls)
+    in_order, counted = calls_in_order(case), counted_calls(case)
     pairs, fitting = _pair(expected, calls, in_order, set(counted))
 
     unpaired = [position for position in range(len(calls)) if position not in pairs]
     if expected:
         spare = [position for position in counted if position not in pairs]
-        extra = _last_of_each(surplus_calls(expected, calls), spare, calls)
+        extra = _last_of_each(surplus_calls(case), spare, calls)
     else:
         extra = set() if gold.expected_tools is None else set(unpaired)
-    misplaced = Counter(calls[at].name for at in pairs) - Counter(calls[at].name for at in in_order)
-    out_of_order = _last_of_each(misplaced, sorted(pairs.keys() - in_order), calls)
+    out_of_order = set()
+    if unordered := sorted(pairs.keys() - in_order):
+        paired, ordered = (Counter(calls[at].name for at in each) for each in (pairs, in_order))
+        out_of_order = _last_of_each(paired - ordered, unordered, calls)
 
     marks = []
-    for position, (call, repeats) in enumerate(zip(calls, brought_nothing_new(calls), strict=True)):
+    for position, (call, repeats) in enumerate(zip(calls, brought_nothing_new(case), strict=True)):
         is_forbidden = call.name in gold.forbidden_tools
         misfits = position in pairs and position not in fitting
         problems: dict[CallProblem, object] = {
@@ -73,26 +73,25 @@ def _pair(
     pairs = {preferred[rank]: place for rank, place in matches.items()}
     fitting, taken = set(pairs), set(pairs.values())
 
+    misfits = {
+        place: tool
+        for place, tool in enumerate(expected)
+        if place not in taken and tool.arguments is not None
+    }
+    if misfits:
+        rest = [at for at in preferred if at not in pairs]
+        nearest = match_nearest(misfits, [calls[at] for at in rest])
+        pairs |= {rest[rank]: place for rank, place in nearest.items()}
+
     free: defaultdict[str, deque[int]] = defaultdict(deque)
     for position in preferred:
         if position not in pairs:
             free[calls[position].name].append(position)
-    near_misses = [
-        (len(list(differing_paths(tool.arguments, calls[position].arguments))), place, position)
-        for place, tool in enumerate(expected)
-        if place not in taken and tool.arguments is not None
-        for position in free[tool.name]
-    ]
-    for _, place, position in sorted(near_misses, key=itemgetter(0)):
-        if place not in taken and position not in pairs:
-            pairs[position] = place
-            taken.add(place)
     for place, tool in enumerate(expected):
-        while tool.arguments is None and place not in taken and free[tool.name]:
-            if (position := free[tool.name].popleft()) not in pairs:
-                pairs[position] = place
-                taken.add(place)
-                fitting.add(position)
+        if tool.arguments is None and free[tool.name]:
+            position = free[tool.name].popleft()
+            pairs[position] = place
+            fitting.add(position)
     return pairs, fitting
 
 
@@ -100,9 +99,9 @@ def _last_of_each(
     amounts: Counter[str], positions: Sequence[int], calls: Sequence[ToolCall]
 ) -> set[int]:
     """The last few of these calls of each tool, as many as `amounts` has for it."""
-    chosen, left = set(), amounts.copy()
+    chosen, left = set(), dict(amounts)
     for position in reversed(positions):
-        if left[calls[position].name] > 0:
+        if left.get(calls[position].name):
             left[calls[position].name] -= 1
             chosen.add(position)
     return chosen

@@ -10,9 +10,11 @@ clipped or its ids are unknown.
 
 from collections.abc import Callable, Iterable, Sequence
 from math import fsum, log2
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from spanscore.config.settings import Config
+from spanscore.metrics.per_case import once_per_case
 from spanscore.metrics.registry import metric, on_request
 from spanscore.model.case import Case, Document, GoldRow, Run
 from spanscore.model.gold_edits import ZERO_GRADES
@@ -23,20 +25,22 @@ _READS = ("relevant_docs", "gold_facts")
 _NOTHING_RELEVANT = Skipped("the gold row lists no relevant documents")
 
 
-class _Found(NamedTuple):
-    """A relevant document or a fact that is in the top k."""
+class _Found(Struct, order=True):
+    """A relevant document or a fact that is in a ranked list."""
 
     ranks: list[int]  # the first rank of the document, or of each sentence found, in order
     grade: float = 1.0
     parts: int = 1  # the sentences that the fact has in all
 
 
-class _Ranking(NamedTuple):
+class _Ranking(Struct):
     """What the formulas need to know of a ranked list."""
 
     found: list[_Found]  # in order of rank
     grades: list[float]  # of all that the gold row wants, found or not
     k: int
+    # The rank of the first document without an id, and the outcome for a top k that has it.
+    unknown_id: tuple[int, Failed] | None = None
 
 
 _Formula = Callable[[_Ranking], float]
@@ -45,19 +49,19 @@ _Formula = Callable[[_Ranking], float]
 @metric("recall@k", cutoffs=(1, 3, 5), reads=_READS)
 def recall(case: Case, k: int) -> Outcome:
     """Relevant documents in the top k ÷ relevant documents in the gold row."""
-    return _of_context(_recall, case, k)
+    return _score(_recall, _context(case), k)
 
 
 @metric("precision@k", cutoffs=(3,), gated=False, reads=_READS)
 def precision(case: Case, k: int) -> Outcome:
     """Relevant documents in the top k ÷ k, even when fewer than k came back."""
-    return _of_context(_precision, case, k)
+    return _score(_precision, _context(case), k)
 
 
 @metric("hit@k", cutoffs=(3,), reads=_READS)
 def hit(case: Case, k: int) -> Outcome:
     """1 if any of the top k documents is relevant, else 0."""
-    return _of_context(_hit, case, k)
+    return _score(_hit, _context(case), k)
 
 
 @metric("ndcg@k", cutoffs=(10,), reads=_READS)
@@ -66,13 +70,13 @@ def ndcg(case: Case, k: int) -> Outcome:
 
     The best ranking comes from the gold row and k alone, so returning fewer documents never helps.
     """
-    return _of_context(_ndcg, case, k)
+    return _score(_ndcg, _context(case), k)
 
 
 @metric(reads=_READS)
 def mrr(case: Case) -> Outcome:
     """1 ÷ the rank of the first relevant document, or 0 if there is none."""
-    return _of_context(_reciprocal_rank, case, None)
+    return _score(_reciprocal_rank, _context(case))
 
 
 @metric("retriever_recall@k", cutoffs=(10,), by_default=on_request, reads=_READS)
@@ -81,13 +85,13 @@ def retriever_recall(case: Case, k: int) -> Outcome:
 
     It fails where the run does not show one such list, as when several searches were combined.
     """
-    return _of_candidates(_recall, case, k)
+    return _score(_recall, _candidates(case), k)
 
 
 @metric(by_default=on_request, reads=_READS)
 def retriever_mrr(case: Case) -> Outcome:
     """`mrr` over the retriever's own list. It fails where `retriever_recall@k` does."""
-    return _of_candidates(_reciprocal_rank, case, None)
+    return _score(_reciprocal_rank, _candidates(case))
 
 
 def has_zero_grades(rows: Iterable[GoldRow]) -> bool:
@@ -139,22 +143,42 @@ def judged(case: Case, k: int) -> Outcome:
     return Scored((returned - len(unjudged)) / returned)
 
 
-def _of_context(formula: _Formula, case: Case, k: int | None) -> Outcome:
-    """A formula's outcome on the passages that reached the generator."""
+def _score(formula: _Formula, ranking: _Ranking | Outcome, k: int | None = None) -> Outcome:
+    """Applies a formula to the top k of a ranking, or to all of it."""
+    if not isinstance(ranking, _Ranking):
+        return ranking
+    k = k or ranking.k
+    if ranking.unknown_id and ranking.unknown_id[0] <= k:
+        return ranking.unknown_id[1]
+    top = [
+        found if found.ranks[-1] <= k else _up_to(k, found)
+        for found in ranking.found
+        if found.ranks[0] <= k
+    ]
+    return Scored(formula(_Ranking(sorted(top), ranking.grades, k)))
+
+
+def _up_to(k: int, fact: _Found) -> _Found:
+    return _Found([rank for rank in fact.ranks if rank <= k], fact.grade, fact.parts)
+
+
+@once_per_case
+def _context(case: Case) -> _Ranking | Outcome:
+    """The ranking of the passages that reached the generator, or the outcome if there is none."""
     gold = case.gold
     if not (gold.relevant or gold.gold_facts):
         return _NOTHING_RELEVANT
     if case.crashed_before_retrieval:
         return Scored(0.0)
-    if not gold.relevant and case.context is not None and _texts(case.documents) is None:
+    if case.context is not None and not gold.relevant and _texts(case.documents) is None:
         return Skipped("the context is not split into passages, so a fact has no rank")
     if case.documents is None:
         return Failed(case.why_unknown("documents"))
-    return _score(formula, case, case.documents, k)
+    return _rank(case, case.documents)
 
 
-def _of_candidates(formula: _Formula, case: Case, k: int | None) -> Outcome:
-    """A formula's outcome on the retriever's own list."""
+def _candidates(case: Case) -> _Ranking | Outcome:
+    """The ranking of the retriever's own list, or the outcome if there is none."""
     if not (case.gold.relevant or case.gold.gold_facts):
         return _NOTHING_RELEVANT
     if case.crashed_before_retrieval or case.candidates == ():
@@ -163,21 +187,17 @@ def _of_candidates(formula: _Formula, case: Case, k: int | None) -> Outcome:
         return Failed(case.why_unknown("candidates"))
     if not case.candidates_ranked:
         return Failed("the run does not show one retriever's own list, in its own order")
-    return _score(formula, case, case.candidates, k)
+    return _rank(case, case.candidates)
 
 
-def _score(formula: _Formula, case: Case, ranked: Sequence[Document], k: int | None) -> Outcome:
-    """Applies a formula to the top k, by ids where the gold row has any and otherwise by facts."""
-    k = k or len(ranked)
-    if relevant := case.gold.relevant:
-        ids = [document.id for document in ranked[:k]]
-        if None in ids:
-            return Failed(case.why_unknown("document_ids"))
-        return Scored(formula(_rank_documents(relevant, ids, k)))
-    texts = _texts(ranked)
+def _rank(case: Case, documents: Sequence[Document]) -> _Ranking | Failed:
+    """The ranking of a whole list, by ids where the gold row has any and otherwise by facts."""
+    if case.gold.relevant:
+        return _rank_documents(case, documents)
+    texts = _texts(documents)
     if texts is None:
         return Failed(case.why_unknown("document_texts"))
-    return Scored(formula(_rank_facts(case.gold.gold_facts, texts, k)))
+    return _rank_facts(case.gold.gold_facts, texts)
 
 
 def _texts(documents: Sequence[Document] | None) -> tuple[str, ...] | None:
@@ -188,21 +208,26 @@ def _texts(documents: Sequence[Document] | None) -> tuple[str, ...] | None:
     return texts if len(texts) == len(documents) else None
 
 
-def _rank_documents(relevant: dict[str, float], ids: Sequence[str | None], k: int) -> _Ranking:
+def _rank_documents(case: Case, documents: Sequence[Document]) -> _Ranking:
+    relevant = case.gold.relevant
     found: dict[str, _Found] = {}
-    for rank, id_ in enumerate(ids, 1):
-        if id_ is not None and id_ in relevant and id_ not in found:
-            found[id_] = _Found([rank], relevant[id_])
-    return _Ranking(list(found.values()), list(relevant.values()), k)
+    unknown_id = None
+    for rank, document in enumerate(documents, 1):
+        if document.id is None:
+            unknown_id = rank, Failed(case.why_unknown("document_ids"))
+            break
+        if document.id in relevant and document.id not in found:
+            found[document.id] = _Found([rank], relevant[document.id])
+    return _Ranking(list(found.values()), list(relevant.values()), len(documents), unknown_id)
 
 
-def _rank_facts(facts: tuple[str, ...], passages: tuple[str, ...], k: int) -> _Ranking:
-    found = []
-    for sentence_ranks in find_facts(facts, passages, unsplit=False):
-        ranks = [rank for rank in _as_if_uncut(sentence_ranks) if rank <= k]
-        if ranks:
-            found.append(_Found(ranks, parts=len(sentence_ranks)))
-    return _Ranking(sorted(found), [1.0] * len(facts), k)
+def _rank_facts(facts: tuple[str, ...], passages: tuple[str, ...]) -> _Ranking:
+    found = [
+        _Found(ranks, parts=len(sentence_ranks))
+        for sentence_ranks in find_facts(facts, passages, unsplit=False)
+        if (ranks := _as_if_uncut(sentence_ranks))
+    ]
+    return _Ranking(sorted(found), [1.0] * len(facts), len(passages))
 
 
 def _as_if_uncut(sentence_ranks: Ranks) -> list[int]:
@@ -218,7 +243,7 @@ def _as_if_uncut(sentence_ranks: Ranks) -> list[int]:
 
 
 def _recall(ranking: _Ranking) -> float:
-    return fsum(len(found.ranks) / found.parts for found in ranking.found) / len(ranking.grades)
+    return fsum([len(found.ranks) / found.parts for found in ranking.found]) / len(ranking.grades)
 
 
 def _precision(ranking: _Ranking) -> float:
@@ -239,10 +264,12 @@ def _ndcg(ranking: _Ranking) -> float:
     One passage can hold several facts. The nth fact found therefore counts at rank n or later, so
     that no ranking beats the best one, and the same text in fewer passages never scores less.
     """
-    gain = fsum(
-        fsum(found.grade / log2(max(rank, place) + 1) for rank in found.ranks) / found.parts
+    gains = [
+        fsum([found.grade / log2(max(rank, place) + 1) for rank in found.ranks]) / found.parts
         for place, found in enumerate(ranking.found[: ranking.k], 1)
-    )
+    ]
+    if not any(gains):
+        return 0.0
     best_grades = sorted(ranking.grades, reverse=True)[: ranking.k]
-    best_gain = fsum(grade / log2(rank + 1) for rank, grade in enumerate(best_grades, 1))
-    return min(gain / best_gain, 1.0) if gain else 0.0  # rounding can pass 1
+    best_gains = [grade / log2(rank + 1) for rank, grade in enumerate(best_grades, 1)]
+    return min(fsum(gains) / fsum(best_gains), 1.0)  # rounding can pass 1

@@ -8,72 +8,52 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
-from spanscore.model.case import ExpectedTool, ToolCall
+from msgspec import Struct
+
+from spanscore.metrics.per_case import once_per_case
+from spanscore.model.case import Case, ToolCall
 
 # A failed call may be tried this many times in all before trying again counts as a loop.
 FAIR_ATTEMPTS = 3
 
-KeyPath = tuple[str | int, ...]  # the keys and indexes that lead to a value inside JSON
 
-
-def arguments_match(expected: Any, actual: Any) -> bool:
-    """Whether JSON values are equal but for extra keys in `actual`. 3 is 3.0; true is not 1."""
-    return next(differing_paths(expected, actual), None) is None
-
-
-def differing_paths(expected: Any, actual: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
-    """Each place at which `actual` lacks the expected value."""
-    if isinstance(expected, dict) and isinstance(actual, dict):
-        for key, value in expected.items():
-            if key in actual:
-                yield from differing_paths(value, actual[key], (*path, key))
-            else:
-                yield (*path, key)
-    elif isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):
-        for index, (value, other) in enumerate(zip(expected, actual, strict=True)):
-            yield from differing_paths(value, other, (*path, index))
-    elif expected != actual or isinstance(expected, bool) != isinstance(actual, bool):
-        yield path
-
-
-def match_arguments(expected: Sequence[ExpectedTool], calls: Sequence[ToolCall]) -> dict[int, int]:
-    """Gives as many as possible of the expected calls with arguments a call that has those.
-
-    The result has the expected call by the call. Of calls that fit alike, the first is taken.
-    """
-    matches: dict[int, int] = {}
-    for place, tool in enumerate(expected):
-        if tool.arguments is not None:
-            _add_match(place, expected, calls, matches)
-    return matches
-
-
-def counted_calls(expected: Sequence[ExpectedTool], calls: Sequence[ToolCall]) -> list[int]:
+@once_per_case
+def counted_calls(case: Case) -> list[int]:
     """The calls that can be one too many.
 
     Polls cannot, nor failures after which the tool was called again, nor calls of a tool that is
     expected by its name alone.
     """
+    expected, calls = case.gold.expected_tools or (), case.tool_calls or ()
     repeatable = {tool.name for tool in expected if tool.arguments is None}
     last = {call.name: position for position, call in enumerate(calls)}
     return [
         position
-        for position, (call, is_poll) in enumerate(zip(calls, _polls(calls), strict=True))
+        for position, (call, is_poll) in enumerate(zip(calls, _polls(case), strict=True))
         if call.name not in repeatable
         and not is_poll
         and (not call.failed or position == last[call.name])
     ]
 
 
-def surplus_calls(expected: Sequence[ExpectedTool], calls: Sequence[ToolCall]) -> Counter[str]:
+@once_per_case
+def surplus_calls(case: Case) -> Counter[str]:
     """By tool, how many more calls count than were expected."""
-    counted = Counter(calls[position].name for position in counted_calls(expected, calls))
-    return counted - Counter(tool.name for tool in expected)
+    expected, calls = case.gold.expected_tools or (), case.tool_calls or ()
+    counted = Counter([calls[position].name for position in counted_calls(case)])
+    return counted - Counter([tool.name for tool in expected])
 
 
-class _Chain(NamedTuple):
+@once_per_case
+def missing_calls(case: Case) -> Counter[str]:
+    """By tool, how many more calls were expected than were made."""
+    expected = Counter([tool.name for tool in case.gold.expected_tools or ()])
+    return expected - Counter([call.name for call in case.tool_calls or ()])
+
+
+class _Chain(Struct, frozen=True):
     """Calls that are in the expected order: how many, the last, and those before it."""
 
     length: int = 0
@@ -81,7 +61,8 @@ class _Chain(NamedTuple):
     earlier: "_Chain | None" = None
 
 
-def calls_in_order(expected: Sequence[ExpectedTool], calls: Sequence[ToolCall]) -> set[int]:
+@once_per_case
+def calls_in_order(case: Case) -> set[int]:
     """The longest common subsequence of the names, with parallel calls in their best order.
 
     As in a diff, a partial match is described by how many expected names it has skipped and how
@@ -89,11 +70,11 @@ def calls_in_order(expected: Sequence[ExpectedTool], calls: Sequence[ToolCall]) 
     linear where the calls follow `expected`, and at worst quadratic.
     """
     places = defaultdict(list)
-    for place, tool in enumerate(expected):
+    for place, tool in enumerate(case.gold.expected_tools or ()):
         places[tool.name].append(place)
 
     best = {0: _Chain()}  # the longest, by the number skipped
-    for batch in _batches(calls):
+    for batch in _batches(case.tool_calls or ()):
         for skipped, chain in list(best.items()):
             reachable: list[tuple[int, int]] = []  # each call, after the next place with its name
             for name, positions in batch.items():
@@ -114,23 +95,23 @@ def calls_in_order(expected: Sequence[ExpectedTool], calls: Sequence[ToolCall]) 
     return in_order
 
 
-def brought_nothing_new(calls: Sequence[ToolCall]) -> list[bool | None]:
+@once_per_case
+def brought_nothing_new(case: Case) -> list[bool | None]:
     """For each call, whether it is part of a loop, as `tool_loop` defines one.
 
     None where that depends on arguments or a result that the trace does not record.
     """
-    uses = Counter(call.name for call in calls)
-    if len(uses) == len(calls):
-        return [False] * len(calls)
-    seen: Counter[tuple[object, ...]] = Counter()
+    calls = case.tool_calls or ()
+    uses = Counter([call.name for call in calls])
+    seen: defaultdict[tuple[object, ...], int] = defaultdict(int)
     repeats: list[bool | None] = []
-    for call, is_poll in zip(calls, _polls(calls), strict=True):
+    for call, request, is_poll in zip(calls, _requests(case), _polls(case), strict=True):
         if call.arguments is None and uses[call.name] > 1:
             repeats.append(None)
         elif is_poll:
             repeats.append(False)
         else:
-            exchange = (_request(call), call.result, call.failed)
+            exchange = (request, call.result, call.failed)
             seen[exchange] += 1
             is_repeat = seen[exchange] > (FAIR_ATTEMPTS if call.failed else 1)
             lacks_result = call.result is None and not call.failed
@@ -138,9 +119,10 @@ def brought_nothing_new(calls: Sequence[ToolCall]) -> list[bool | None]:
     return repeats
 
 
-def _polls(calls: Sequence[ToolCall]) -> list[bool]:
+@once_per_case
+def _polls(case: Case) -> list[bool]:
     """For each call, whether it succeeded and the same request later got a result that was new."""
-    requests = [_request(call) for call in calls]
+    calls, requests = case.tool_calls or (), _requests(case)
     results = set()
     last_change = {}  # by request, the position of the last call that got a new result
     for position, (request, call) in enumerate(zip(requests, calls, strict=True)):
@@ -153,9 +135,10 @@ def _polls(calls: Sequence[ToolCall]) -> list[bool]:
     ]
 
 
-def _request(call: ToolCall) -> tuple[str, str]:
-    """A key that is the same for calls of one tool with equal arguments."""
-    return call.name, repr(_canonical(call.arguments))
+@once_per_case
+def _requests(case: Case) -> list[tuple[str, str]]:
+    """For each call, a key that is the same for calls of one tool with equal arguments."""
+    return [(call.name, repr(_canonical(call.arguments))) for call in case.tool_calls or ()]
 
 
 def _canonical(value: Any) -> Any:
@@ -183,32 +166,3 @@ def _undominated(best: dict[int, _Chain]) -> dict[int, _Chain]:
         if best[skipped].length > most:
             kept[skipped], most = best[skipped], best[skipped].length
     return kept
-
-
-def _add_match(
-    place: int, expected: Sequence[ExpectedTool], calls: Sequence[ToolCall], matches: dict[int, int]
-) -> None:
-    """Gives one expected call a call that fits it, if possible. `matches` has the calls taken.
-
-    Those that hold such a call are moved to others that fit them (an augmenting path, found
-    breadth first). So a loose expectation never keeps the call that a strict one needs.
-    """
-    name = expected[place].name
-    unvisited = [position for position, call in enumerate(calls) if call.name == name]
-    wanted_by = {}  # by call: the expected call that would take it, and the call that this frees
-    queue: list[tuple[int, int | None]] = [(place, None)]
-    for seeker, held in queue:
-        for position in unvisited:
-            if not arguments_match(expected[seeker].arguments, calls[position].arguments):
-                continue
-            wanted_by[position] = seeker, held
-            if position in matches:
-                queue.append((matches[position], position))
-                continue
-            free: int | None = position
-            while free is not None:
-                taker, freed = wanted_by[free]
-                matches[free] = taker
-                free = freed
-            return
-        unvisited = [position for position in unvisited if position not in wanted_by]

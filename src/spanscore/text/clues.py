@@ -6,6 +6,7 @@ own parser reads the source. A part of a kind that is not known here is taken to
 
 import string
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import groupby
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any, NamedTuple
@@ -33,10 +34,9 @@ def has_all(clues: list[Clue], text: str) -> bool:
     return True
 
 
+@lru_cache(maxsize=8)  # Several rules read a text in turn.
 def folded(text: str) -> str:
     """One spelling for the texts that are equal where `re` ignores case."""
-    if text.isascii():
-        return text.lower()
     return text.replace("İ", "i").replace("ı", "i").casefold()
 
 

@@ -44,8 +44,9 @@ class Pattern:
         return self.compiled.sub(replacement, text) if self._may_match(text) else text
 
     def _may_match(self, text: str) -> bool:
-        clues = self._ascii_clues if text.isascii() else self._clues
-        return has_all(clues, folded(text) if self._ignores_case else text)
+        if text.isascii():
+            return has_all(self._ascii_clues, text.lower() if self._ignores_case else text)
+        return has_all(self._clues, folded(text) if self._ignores_case else text)
 
     @cached_property
     def _clues(self) -> list[Clue]:

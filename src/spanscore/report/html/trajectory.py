@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from spanscore.metrics.call_marks import mark_calls
-from spanscore.metrics.tool_calls import KeyPath, differing_paths
+from spanscore.metrics.tool_arguments import KeyPath, differing_paths
 from spanscore.model.case import ExpectedTool, ToolCall
 from spanscore.model.outcome import CallMark, CallProblem
 from spanscore.model.results import CaseResult
