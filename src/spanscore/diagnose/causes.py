@@ -142,12 +142,12 @@ CAUSES = {
     "refused_stage_unknown": Cause(
         "unknown",
         "An answerable question was refused",
-        "Add gold_facts and record passage text, to find the stage.",
+        "Add gold_facts, and record passages and prompts, to see why.",
     ),
     "wrong_stage_unknown": Cause(
         "unknown",
         "The answer is wrong",
-        "Add gold_facts and record passage text, to find the stage.",
+        "Add gold_facts, and record passages and prompts, to see why.",
     ),
 }
 

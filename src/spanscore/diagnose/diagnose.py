@@ -28,7 +28,9 @@ def _rag_cause(case: Case, scores: Mapping[str, float | None]) -> str | None:
     lacking = lacking_facts(case, scores)
     sufficient = scores.get("context_recall") == 1 if lacking is None else not lacking
     if sufficient:
-        return answer_cause(case, scores, declined=declined, sufficient=True)
+        # The facts may be only in a retriever's list, of which no prompt shows what was passed on.
+        was_read = not case.documents_assumed or case.context is not None
+        return answer_cause(case, scores, declined=declined, sufficient=was_read)
 
     cause = context_cause(case, lacking or [], scores)
     if cause is None:

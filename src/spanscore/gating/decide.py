@@ -28,7 +28,7 @@ from spanscore.gating.rule import Contrast, RuleResult, blind_spot
 from spanscore.gating.ruling import Ruling
 from spanscore.gating.worst_cases import grown_causes, worst_cases
 from spanscore.model.results import Results
-from spanscore.text.wording import some
+from spanscore.text.wording import count, some
 
 
 def decide(
@@ -198,6 +198,13 @@ def _doubts_about_runs(evidence: GateEvidence) -> list[Finding]:
     pairing, cases = evidence.pairing, len(evidence.candidate.cases)
     if why := evidence.candidate.unfinished:
         doubts.append(unfinished_recording(why))
+    if (untraced := _lost_model_calls(pairing)) > evidence.settings.max_unscored * cases:
+        reason = (
+            f"In {count(untraced, 'case')}, the baseline has the model's spans and the candidate"
+            " has none, so nothing shows which passages it read. Trace the model again or, if the"
+            " change is meant, accept the candidate."
+        )
+        doubts.append(Finding("inconclusive", reason))
     if _prompts_shrank_unseen(pairing):
         reason = (
             "The prompts shrank, though the retriever lists as many documents, and no span shows"
@@ -224,6 +231,16 @@ def unfinished_recording(why: str) -> Finding:
     """No verdict, since the candidate's spans are those of an older run, or part of one."""
     return Finding(
         "inconclusive", f"The candidate's latest recording failed: {why}. Record it again."
+    )
+
+
+def _lost_model_calls(pairing: Pairing) -> int:
+    """The number of cases that are now answered from their passages with no model call traced."""
+    pairs = ((a.evidence, b.evidence) for a, b in zip(pairing.before, pairing.after, strict=True))
+    return sum(
+        now.documents_assumed and not now.model_calls
+        for was, now in pairs
+        if was and now and was.model_calls
     )
 
 

@@ -122,6 +122,9 @@ def _unchecked_stages(
         is_left_out = evidence.selection.listed
         why = "not among `metrics`" if is_left_out else "the gold set lists no documents or facts"
         unchecked.append(f"retrieval ({why})")
+    if assumed := sum(case.documents_assumed for case in cases):
+        why = f"in {count(assumed, 'case')}, no recorded prompt shows it"
+        unchecked.append(f"whether the retrieved passages reached the model ({why})")
     by_words = []
     for question, (judged, judge_free) in ABOUT_ANSWERS.items():
         if judged not in checked and judge_free in checked:

@@ -26,6 +26,7 @@ from spanscore.join.timeline import TimedCall, TimedList
 from spanscore.model.unknown import Unknown
 
 ASSUMED = "the last list of passages, which no recorded prompt confirms"
+_UNREAD = "the last list of passages; no model read them"
 REMARK_LENGTH = 200  # A text that is shorter, and holds no known passage, has no room for another.
 SENTENCE = 5  # words
 CHAT_FORMAT_TOKENS = 50  # the most that a provider is taken to add around a prompt's messages
@@ -53,7 +54,9 @@ class PromptReader(Struct):
         if isinstance(whole, Unknown):
             return whole
         if reader is None:
-            return self.last_list(whole, "the last list of passages; no model read them")
+            outer = self.evidence.outer
+            was_answered = outer and outer.output  # by a model, perhaps, that nothing traces
+            return self.last_list(whole, ASSUMED if was_answered else _UNREAD)
         last = self.details.completed(whole[-1].passages.items)
         if self.evidence.facts.is_recorded_whole(reader) and all(
             passage.text is not None for passage in last
