@@ -10,7 +10,7 @@ from spanscore.gating.decision import Row
 from spanscore.gating.pairing import Pairing, why_incomparable
 from spanscore.model.case import GoldRow
 from spanscore.model.results import CaseResult, Results, Summary
-from spanscore.report.html.details import Json, case_details, known, own_gold
+from spanscore.report.html.details import Json, details_of, known, latest_gold, own_gold
 from spanscore.report.html.overview import Overview
 from spanscore.stats.intervals import NOISE
 
@@ -34,17 +34,16 @@ def explorer_data(
         for case in run.cases:
             by_id[case.id][position] = case
 
-    texts: dict[str, int] = {}
-    details = [case_details(sides, texts) for sides in by_id.values()]
+    golds = map(latest_gold, by_id.values())
     rows = [
         known(
             id=case_id,
-            query=shown["gold"] and shown["gold"].query,
-            conversation=shown["gold"] and shown["gold"].conversation,
+            query=gold and gold.query,
+            conversation=gold and gold.conversation,
             tags=next(side.tags for side in reversed(sides) if side),
-            sides=[side and _summary(side, metrics, shown["gold"]) for side in sides],
+            sides=[side and _summary(side, metrics, gold) for side in sides],
         )
-        for (case_id, sides), shown in zip(by_id.items(), details, strict=True)
+        for (case_id, sides), gold in zip(by_id.items(), golds, strict=True)
     ]
     positions = {case_id: position for position, case_id in enumerate(by_id)}
     pairings = {
@@ -71,7 +70,7 @@ def explorer_data(
         "flipping_metrics": sorted(set[str]().union(*flips)),
         "rows": rows,
     }
-    return index, {"cases": details, "texts": list(texts)}
+    return index, details_of([*by_id.values()])
 
 
 def _pairing(
