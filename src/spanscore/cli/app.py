@@ -1,5 +1,7 @@
 """The command line. Each command is one module here, which imports the library when it runs."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -46,6 +48,7 @@ GROUPS = {
 def main(arguments: list[str] | None = None) -> None:
     """Runs one command, and turns a fault in its input into a message and an exit code."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    atexit.register(gc.freeze)  # Python's last search for cycles is a tenth of a small run.
     if arguments[:1] != ["run"]:
         # Nothing here multiplies large matrices, and NumPy's idle threads add a quarter to the CPU
         # time. `run` is left out, because the user's pipeline would inherit the setting.
