@@ -65,7 +65,7 @@ ROWS: list[tuple[str, int, Maker]] = [
     ("`gold pool`", LARGE, on_results(f"gold pool {BOTH} --gold gold.jsonl", "sheet.csv")),
     ("`gold add`", LARGE, jobs.gold_add),
     ("`gold draft`", ASKED, jobs.gold_draft),
-    ("`init`", LARGE, jobs.init),
+    ("`init`", SENT, jobs.init),
     ("`run --call`", SENT, partial(jobs.run, way="call")),
     ("`run --url`", SENT, partial(jobs.run, way="url")),
     ("`run -- COMMAND`", SENT, partial(jobs.run, way="command")),

@@ -22,7 +22,7 @@ QUIET = {
     "PYTHONDONTWRITEBYTECODE": "",
     "RAGAS_DO_NOT_TRACK": "true",
 }
-ENOUGH_SECONDS = 2
+RUNS, ENOUGH_SECONDS = 3, 1.5  # A command is run again until either is reached.
 SPANSCORE = (sys.executable, "-m", "spanscore")
 SIDE_BY_SIDE = ("spanscore", "Beside", "Its time", "Ours ÷ its, wall", "Ours ÷ its, CPU")
 STOPWATCH = Path(__file__).with_name("stopwatch.py")
@@ -52,7 +52,9 @@ def scaled(size: int, least: int = 60) -> int:
     return max(round(size * SCALE), least)
 
 
-def timed(folder: Path, *command: object, codes: tuple[int, ...] = (0,), most: int = 5) -> Timing:
+def timed(
+    folder: Path, *command: object, codes: tuple[int, ...] = (0,), most: int = RUNS
+) -> Timing:
     """The best of several runs, or of one where that already takes seconds."""
     return _best(lambda: _once(folder, list(map(str, command)), codes), most)
 
@@ -85,7 +87,7 @@ def time_job(folder: Path, job: Job, *, warm: bool = False) -> Timing:
             job.check(copy)
             return timing
 
-    return _best(once, 3 if warm else 5)
+    return _best(once, RUNS)
 
 
 def side_by_side(ours: Timing, other: str, theirs: Timing) -> tuple[str, ...]:

@@ -9,10 +9,13 @@ from bench.speed import workloads
 from bench.speed.timing import SIDE_BY_SIDE, Job, scaled, scratch, side_by_side, time_job
 
 ROOT = Path(__file__).parents[2]
-CASES, FEW_CASES = 10_000, 1_000
 IMPORTS = "import numpy, typer, rich.table"
 BARE_PASS = Job("import json\nfor line in open('run.jsonl', encoding='utf-8'): json.loads(line)")
-WORKLOADS = {"rag": "RAG traces", "agent": "agent traces", "long": "RAG traces with long texts"}
+WORKLOADS = [
+    ("rag", "RAG traces", 10_000),
+    ("agent", "agent traces", 10_000),
+    ("long", "long RAG traces", 4_000),
+]
 
 
 def start_up() -> Iterator[tuple[object, ...]]:
@@ -25,9 +28,9 @@ def start_up() -> Iterator[tuple[object, ...]]:
             yield f"`{job.command}`, on the demo", *side_by_side(ours, f"`{IMPORTS}`", imports)
 
 
-def scoring(name: str) -> Iterator[tuple[object, ...]]:
+def scoring(name: str, traces: str, cases: int) -> Iterator[tuple[object, ...]]:
     """Memory per case is the difference in peak memory between two sizes."""
-    few, cases = scaled(FEW_CASES), scaled(CASES, least=600)
+    few, cases = scaled(1_000), scaled(cases, least=600)
     files = ["run.jsonl", "run.pb"] if name == "rag" else ["run.jsonl"]
     timings = {}
     for size in (few, cases):
@@ -45,10 +48,10 @@ def scoring(name: str) -> Iterator[tuple[object, ...]]:
         held = (ours.megabytes - timings[file, few].megabytes) * 1024 / (cases - few)
         form = "as protobuf" if file == "run.pb" else f"of {kilobytes} kB"
         compared = side_by_side(ours, "`json.loads` of each line", bare)
-        yield f"`score`, {cases:,} {WORKLOADS[name]} {form}", *compared, f"{held:.1f} kB"
+        yield f"`score`, {cases:,} {traces} {form}", *compared, f"{held:.1f} kB"
 
 
 def tables() -> Iterator[str]:
-    rows = (row for name in WORKLOADS for row in scoring(name))
+    rows = (row for workload in WORKLOADS for row in scoring(*workload))
     yield table(("Work", *SIDE_BY_SIDE, "Memory a case"), rows)
     yield table(("Work", *SIDE_BY_SIDE), start_up())
