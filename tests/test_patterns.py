@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from spanscore.text.clues import ClueFinder, has_all
+from spanscore.text.clues import ClueFinder, has_all, parse
 from spanscore.text.patterns import Pattern
 
 CHARACTERS = "abiskIKİıſßé٣12 .-[\n"
@@ -40,5 +40,5 @@ def test_no_match_is_ruled_out(flags):
 )
 def test_a_text_without_the_clues_is_ruled_out(text, may_match):
     """This also shows that Python's parser is still understood."""
-    clues = ClueFinder(is_folded=False, is_ascii=True).find(r"(?:see|per) page \d+", 0)
+    clues = ClueFinder(is_folded=False, is_ascii=True).find(parse(r"(?:see|per) page \d+"))
     assert has_all(clues, text) is may_match

@@ -2,6 +2,8 @@
 
 import re
 
+from spanscore.text.patterns import Pattern
+
 _GERMAN_OPENER = (
     r"(?:D(?:er|ie|as|en|em|ies\w*|ann|anach|abei|afür|azu|ort)|Ein(?:e[mnrs]?)?|E[rs]|Sie|Wir"
     r"|Ich|Ihre?|I[mn]|A[bmn]|Auch|Bei|Bitte|Für|Mit|Nach|Vor|Wenn|Wer|Außerdem|Zudem)\b"
@@ -46,8 +48,8 @@ _IN_GERMAN_TEXT = (
     r"So\. (?=\d)",
     r"\d\d?\. (?=(?:April|August|September|November)\b|\d\d?\. |[a-zäöü])",
 )
-_NO_END = re.compile("|".join(_IN_ANY_TEXT))
-_NO_END_IN_GERMAN = re.compile("|".join(_IN_GERMAN_TEXT))
+_NO_END = Pattern("|".join(_IN_ANY_TEXT))
+_NO_END_IN_GERMAN = Pattern("|".join(_IN_GERMAN_TEXT))
 _GERMAN = re.compile(
     r"[äöüß]|\b(?i:de[mr]|das|und|ist|sind|nicht|gilt|gibt|wird|wurde|eine?|mit|von|bei|uhr)\b"
 )
@@ -73,10 +75,10 @@ def continues_sentence(line: str, at: int) -> bool:
                 return True
         return False
 
-    if leads_here(_NO_END):
+    if leads_here(_NO_END.compiled):
         return True
     around = line[max(at - _LANGUAGE_REACH, 0) : at + _LANGUAGE_REACH]
-    if leads_here(_NO_END_IN_GERMAN) and _GERMAN.search(around):
+    if leads_here(_NO_END_IN_GERMAN.compiled) and _GERMAN.search(around):
         return True
     # Where sentences open with a capital, "5 lbs. of it" is one. "iPhone" may open one.
     word = line[at : at + 20].partition(" ")[0]

@@ -18,6 +18,12 @@ _IN_EVERY_TEXT = frozenset(f"{string.ascii_letters} .")
 Clue = tuple[tuple[str, ...], tuple[list["Clue"], ...]]
 _IN_NO_TEXT: Clue = ((), ())
 
+Parts = Iterable[tuple[Any, Any]]  # of a regular expression, each with its kind
+
+
+def parse(source: str, flags: int = 0) -> Parts:
+    return list(_parser.parse(source, flags))
+
 
 def has_all(clues: list[Clue], text: str) -> bool:
     # These loops run for every rule on every text, and `any` would take three times as long.
@@ -46,15 +52,12 @@ class ClueFinder(NamedTuple):
     is_folded: bool
     is_ascii: bool  # it has no word of another script, and only ten digits
 
-    def find(self, source: str, flags: int) -> list[Clue]:
-        return self._of_sequence(_parser.parse(source, flags))
-
-    def _of_sequence(self, parts: Any) -> list[Clue]:
+    def find(self, parts: Parts) -> list[Clue]:
         """The clues that are worth looking for, with the quickest first."""
         clues = [clue for clue in self._of_each(parts) if _IN_EVERY_TEXT.isdisjoint(clue[0])]
         return sorted(clues, key=_size)
 
-    def _of_each(self, parts: Any) -> Iterator[Clue]:
+    def _of_each(self, parts: Parts) -> Iterator[Clue]:
         for kind, run in groupby(parts, key=lambda part: str(part[0])):
             values = [value for _, value in run]
             if kind == "LITERAL":
@@ -65,7 +68,7 @@ class ClueFinder(NamedTuple):
                     case "IN", members if characters := self._characters(members):
                         yield self._one_of(characters)
                     case "BRANCH", (_, branches):
-                        yield from _either(list(map(self._of_sequence, branches)))
+                        yield from _either(list(map(self.find, branches)))
                     case ("SUBPATTERN" | "ASSERT", (*_, inner)):
                         yield from self._of_each(inner)
                     case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT", (least, _, inner):

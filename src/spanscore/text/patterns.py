@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
-from spanscore.text.clues import Clue, ClueFinder, folded, has_all
+from spanscore.text.clues import Clue, ClueFinder, Parts, folded, has_all, parse
 
 _IGNORES_CASE_IN_PART = re.compile(r"\(\?\w*i")
 
@@ -49,9 +49,13 @@ class Pattern:
         return has_all(self._clues, folded(text) if self._ignores_case else text)
 
     @cached_property
+    def _parts(self) -> Parts:
+        return parse(self._source, self._flags)
+
+    @cached_property
     def _clues(self) -> list[Clue]:
-        return ClueFinder(self._ignores_case, is_ascii=False).find(self._source, self._flags)
+        return ClueFinder(self._ignores_case, is_ascii=False).find(self._parts)
 
     @cached_property
     def _ascii_clues(self) -> list[Clue]:
-        return ClueFinder(self._ignores_case, is_ascii=True).find(self._source, self._flags)
+        return ClueFinder(self._ignores_case, is_ascii=True).find(self._parts)

@@ -19,6 +19,7 @@ _TALK_WORDS = COURTESY.words | FRAMING.words | FILLER.words
 _TALK_OR_NEGATION = _TALK_WORDS | {NEGATION}
 TALK = Content(_TALK_WORDS, frozenset(), findable=_TALK_WORDS)
 
+_DIGIT = re.compile(r"\d")
 _SOURCE_NUMBER = Pattern(r"\b(?:passage|source|document|step)s? \d+(?:(?:, | and | & )\d+\b)*")
 # "Please contact the claims office": where else to ask is no claim about what was asked.
 _REFERRAL = Pattern(
@@ -43,7 +44,7 @@ def makes_no_claim(sentence: str, phrases: tuple[str, ...] = ()) -> bool:
 def must_be_a_claim(sentence: str) -> bool:
     """Whether a sentence holds a figure, or is an English statement with no sign of being talk."""
     text = plain(sentence)
-    if re.search(r"\d", _SOURCE_NUMBER.sub("", text)):
+    if _DIGIT.search(_SOURCE_NUMBER.sub("", text)):
         return True
     return bool(_STATEMENT.search(text)) and not sounds_like_talk(text) and not declines(text)
 
@@ -53,8 +54,7 @@ def is_only_talk(clause: str) -> bool:
 
     A count in words does not matter ("There are three reasons"), but one in digits does.
     """
-    words = content_of(clause).words
-    if not words <= _TALK_OR_NEGATION or re.search(r"\d", clause):
+    if _DIGIT.search(clause) or not (words := content_of(clause).words) <= _TALK_OR_NEGATION:
         return False
     if NEGATION in words:  # "No worries" is talk, and "No documents are needed" is not
         return not words.isdisjoint(COURTESY.words)
@@ -82,6 +82,6 @@ def only_declines(clause: str, phrases: tuple[str, ...] = ()) -> bool:
         return False
     for phrase in normalised_phrases(phrases):
         if phrase in clause:
-            return not re.search(r"\d", clause.replace(phrase, ""))
+            return not _DIGIT.search(clause.replace(phrase, ""))
     parts = re.split(r", |: |(?:^| )(?:and|because|since|so) ", clause)
     return all(declines(p) or is_only_talk(p) or not _STATES.search(p) for p in parts)

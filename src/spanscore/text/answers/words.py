@@ -192,19 +192,29 @@ def _readings(figure: Figure, text: str) -> list[str]:
 
 def _content_stems(token: str) -> tuple[str, ...]:
     """The stems of a token's content words. Japanese writes its grammar in hiragana."""
-    words = [word for word in _words(token) if word not in GRAMMAR and not _IN_HIRAGANA.match(word)]
-    return tuple(chain(*_STEMS.each(words)))
+    stems: list[str] = []
+    for word in _words(token):
+        if word not in GRAMMAR and not _IN_HIRAGANA.match(word):
+            stems += _STEMS[word]
+    return tuple(stems)
 
 
 def _all_stems(token: str) -> tuple[str, ...]:
     """The stems of all a token's words. Each Han character is a word too."""
-    words = _words(token)
-    stems = tuple(chain(*_STEMS.each(words), *filter(_IN_HAN.match, words)))
-    return stems if NUMBER_WORDS.keys().isdisjoint(words) else (*stems, _HAS_NUMBER_WORD)
+    stems: list[str] = []
+    for word in _words(token):
+        stems += _STEMS[word]
+        if word in NUMBER_WORDS:
+            stems.append(_HAS_NUMBER_WORD)
+        elif _IN_HAN.match(word):
+            stems += word
+    return tuple(stems)
 
 
 def _words(token: str) -> list[str]:
-    return split_words(_CLITIC.sub(" ", _NOT.sub(" not", token)))
+    if "'" in token or "cannot" in token:
+        token = _CLITIC.sub(" ", _NOT.sub(" not", token))
+    return split_words(token)
 
 
 def _stems(word: str) -> tuple[str, ...]:
@@ -216,7 +226,8 @@ def _stems(word: str) -> tuple[str, ...]:
     if "\uac00" <= word[0] <= "\ud7af":
         return (word[:2],)  # Korean joins particles and endings to a word's first syllables.
     stem = _ENDING.sub("", word)
-    stem = _ARABIC_ARTICLE.sub("", _ACCENT.sub("", unicodedata.normalize("NFD", stem)))
+    if not stem.isascii():
+        stem = _ARABIC_ARTICLE.sub("", _ACCENT.sub("", unicodedata.normalize("NFD", stem)))
     return (_DOUBLED_LETTER.sub("", _LAST_VOWELS.sub("", stem))[:_STEM_LENGTH],)
 
 

@@ -12,7 +12,7 @@ from spanscore.text.match import is_spaced_letter
 from spanscore.text.patterns import Pattern
 
 _HYPHEN = "[-‐‑–]"
-_UNSPACED_WORD = re.compile("[\u0e00-\u0e7f\u3400-\u9fff\uac00-\ud7af]")  # Thai, Han or Korean
+_UNSPACED_WORD = Pattern("[\u0e00-\u0e7f\u3400-\u9fff\uac00-\ud7af]")  # Thai, Han or Korean
 _HAN_NUMERAL = "[〇零一二两兩三四五六七八九十百千万萬亿億]"
 _KOREAN_NUMERAL = "[일이삼사오육칠팔구]"
 _THAI_NUMERAL = "(?:หนึ่ง|เอ็ด|สอง|ยี่|สาม|สี่|ห้า|หก|เจ็ด|แปด|เก้า)"
@@ -25,7 +25,7 @@ _RANGE_DASH = "[-‐‑–~〜～]"
 _NEGATING_PREFIX = Pattern(
     rf"(?<![^\W_])(?:(?:non|un|anti|no|not|nicht|niet|не|गैर|ग़ैर){_HYPHEN}|non\s)[\s_\"'“„«]*\Z", re.I
 )
-_NEGATING_UNSPACED = re.compile(
+_NEGATING_UNSPACED = Pattern(
     r"(?:[不无無未]|(?<![南北东東西中除是])非"  # 南非 is South Africa
     r"|(?<![가-힣])[불비미무]|ไม่)\Z"
 )
@@ -78,7 +78,8 @@ def starts_cleanly(before: str, found: str) -> bool:
     """Whether a match starts neither inside a word or a number, nor after a negating prefix."""
     if not before:
         return True
-    negation = _NEGATING_UNSPACED if _UNSPACED_WORD.match(found) else _NEGATING_PREFIX
+    is_unspaced = not found[0].isascii() and _UNSPACED_WORD.compiled.match(found)
+    negation = _NEGATING_UNSPACED if is_unspaced else _NEGATING_PREFIX
     if found[0].isalpha() and negation.search(before):
         return False
     return not _is_inside(before, found[:_EDGE])

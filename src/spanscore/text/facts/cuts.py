@@ -12,12 +12,13 @@ from itertools import product
 from spanscore.text.facts.keys import Extent, KeyedText
 from spanscore.text.facts.search import Phrase, SearchedText
 from spanscore.text.markup import visible_text
+from spanscore.text.patterns import Pattern
 
 # Less of a sentence than this turns up at a chunk's edge by chance.
 SHORTEST_PART = 16  # letters
 SHORTEST_IN_IDEOGRAPHS = 6
 
-_IDEOGRAPH = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
+_IDEOGRAPH = Pattern("[\u3040-\u30ff\u3400-\u9fff]")
 
 # What a pipeline puts around a chunk. A line that ends in a lower-case word is running text.
 _LABEL = r"(?:[\w #.-]{1,40}: |\[[^\]\n]{1,100}\])"  # "Fares: " or "[1]"
@@ -151,7 +152,7 @@ def _may_hold_a_large_part(sentence: Phrase, text: ChunkedText) -> bool:
 
 
 def _shortest_part(key: str) -> int:
-    is_ideographic = not key.isascii() and _IDEOGRAPH.search(key)
+    is_ideographic = not key.isascii() and _IDEOGRAPH.compiled.search(key)
     return SHORTEST_IN_IDEOGRAPHS if is_ideographic else SHORTEST_PART
 
 

@@ -10,13 +10,14 @@ from spanscore.text.facts.cuts import ChunkedText, cut_parts, is_long, merged
 from spanscore.text.facts.keys import Extent
 from spanscore.text.facts.search import Phrase, fact_phrase
 from spanscore.text.match import UNSPACED, UNSPACED_RANGES
+from spanscore.text.patterns import Pattern
 from spanscore.text.sentences import split_sentences
 
 SHORT_SENTENCE = 2  # words; a sentence such as "See below." turns up anywhere
 LONGEST_HEADING = 8  # words
 
 # Two characters of a script without spaces say about as much as a word.
-_WORD = re.compile(rf"{UNSPACED}{{1,2}}|[^\W_{UNSPACED_RANGES}]+")
+_WORD = Pattern(rf"{UNSPACED}{{1,2}}|[^\W_{UNSPACED_RANGES}]+")
 _STOP = re.compile(r"[.!?。！？।؟]\W*$")
 # Thai and Lao end a sentence with a space. One between short runs of letters only parts phrases.
 _SPACE_AS_STOP = re.compile("(?<=[\u0e00-\u0eff]{20}) +(?=[\u0e00-\u0eff]{20})")
@@ -199,4 +200,4 @@ def _is_short(sentence: str) -> bool:
 
 
 def _count_words(text: str) -> int:
-    return len(_WORD.findall(text))
+    return len(_WORD.compiled.findall(text))
