@@ -1,4 +1,4 @@
-"""Every command, and each function of the Python API, on a small input and on a large one."""
+"""Every command, and the Python API, on a small input and on a large one."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -10,7 +10,7 @@ from bench.speed.exchanges import Shape
 from bench.speed.timing import Job, scaled, scratch, time_job
 
 SMALL, LARGE = 60, 10_000
-ASKED, SENT = 500, 3_000  # the large size where each case goes to a judge, or to another program
+ASKED, SENT = 500, 3_000  # large sizes where a case costs more, or a call to a server
 BOTH = "before.json after.json"
 
 Maker = Callable[[Path, Shape], Job]
@@ -26,8 +26,12 @@ def with_judge(command: str, says: str) -> Maker:
 
 def in_python(maker: Maker, call: str, says: str) -> Maker:
     """The same input, given to the API."""
-    job = Job(f"import spanscore; print(spanscore.{call})", says)
-    return lambda folder, shape: maker(folder, shape) and job
+
+    def job(folder: Path, shape: Shape) -> Job:
+        maker(folder, shape)
+        return Job(f"import spanscore; print(spanscore.{call})", says)
+
+    return job
 
 
 def prune(folder: Path, shape: Shape) -> Job:
