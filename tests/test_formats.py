@@ -351,3 +351,13 @@ def test_a_long_chat_log_keeps_every_turn_and_every_call():
     assert [case.answer for case in cases] == [f"Book {n} has blank pages." for n in range(150)]
     assert [len(case.tool_calls) for case in cases] == [1] * 120 + [300] + [1] * 29
     assert cases[120].tool_calls[0].result == "Page 120000 is blank."
+
+
+def test_a_first_row_that_is_longer_than_the_peek_shows_its_kind(monkeypatch):
+    monkeypatch.setattr("spanscore.tables.dataset.PEEK_BYTES", 200)
+    turn = [
+        {"role": "user", "content": "Are dogs allowed?"},
+        {"role": "assistant", "content": "No"},
+    ]
+    Path("log.jsonl").write_text(json.dumps({"messages": turn * 5}) + "\n")
+    assert spanscore.score("log.jsonl").cases[0].evidence.answer == "No"

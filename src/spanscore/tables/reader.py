@@ -90,14 +90,17 @@ class Table:
         return self._text
 
     def _read(self, size: int | None = None) -> bytes:
-        """The file's bytes, or the first `size` of them."""
+        """The file's bytes, or the first `size` of them. Of JSON lines, at least one row."""
         if self._content is not None:
             return self._content
         try:
             if not size and self.path.stat().st_size > MAX_FILE:
                 raise InputError(f"is larger than {MAX_FILE // 2**30} GB. Split it.", self.path)
             with self.path.open("rb") as stream:
-                return stream.read(size)
+                content = stream.read(size)
+                if self.path.suffix.lower() in (".jsonl", ".ndjson") and b"\n" not in content:
+                    content += stream.readline(json_rows.MAX_DOCUMENT // 2)
+                return content
         except FileNotFoundError:
             raise InputError("does not exist. Check the path.", self.path) from None
         except OSError as error:
