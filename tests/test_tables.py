@@ -262,7 +262,7 @@ def test_a_sample_carries_what_a_trace_would(file):
         "error": "Traceback:\n  File x\nTimeoutError: slow",
     }
     [case] = load_samples(Dataset(file(json.dumps(row))), None).cases
-    assert case.documents == (Document(None, "T"), Document("u.md", "U"))
+    assert [(d.id, d.text) for d in case.documents] == [(None, "T"), ("u.md", "U")]
     assert case.tool_calls == (ToolCall("find", {"k": 3}, "[1]"),)
     assert (case.latency, case.usage) == (1.5, (Usage("m", 10, 2),))
     assert (case.error, case.error_message) == (True, "TimeoutError: slow")

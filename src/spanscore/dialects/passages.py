@@ -251,9 +251,7 @@ def _read(item: dict[str, Any], shape: _Shape, expected: bool) -> Passage | None
         name = name or as_name(item[key])
     if text is None and name is None and expected:  # The application's own keys.
         text = max(filter(is_prose, item.values()), key=len, default=None)
-    labels = _labels(item, shape.identifying, "", text) + _labels(
-        metadata, metadata, "metadata.", text
-    )
+    labels = labels_of(item, shape.identifying, metadata, text)
     is_identified = bool(name or labels) if expected else bool(name and shape.is_scored)
     if text is None and not is_identified:
         return None
@@ -261,7 +259,16 @@ def _read(item: dict[str, Any], shape: _Shape, expected: bool) -> Passage | None
         text = None
     if name and is_redacted(name):
         name = None
-    return Passage(name, text, _shared(tuple(labels)))
+    return Passage(name, text, labels)
+
+
+def labels_of(
+    item: dict[str, Any], keys: Iterable[str], metadata: dict[str, Any], text: str | None
+) -> tuple[tuple[str, str], ...]:
+    """Return what may name a passage's document, among its values at `keys` and its metadata."""
+    return _shared(
+        (*_labels(item, keys, "", text), *_labels(metadata, metadata, "metadata.", text))
+    )
 
 
 @lru_cache(maxsize=4096)

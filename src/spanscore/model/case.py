@@ -70,6 +70,12 @@ class Document(Struct, frozen=True, omit_defaults=True):
     text: str | None = None
 
 
+class LabelledDocument(Document, frozen=True):
+    """A sample's passage while it is being read. One of its labels may prove to be its id."""
+
+    labels: tuple[tuple[str, str], ...] = ()
+
+
 class ToolCall(Record):
     name: str
     arguments: Any = None  # decoded JSON; None where the trace does not say

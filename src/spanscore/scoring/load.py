@@ -20,6 +20,7 @@ from spanscore.scoring.file_kind import FileKind, file_kind, open_run, table_kin
 from spanscore.scoring.rescore import is_scored_against, rescore, with_gold_set
 from spanscore.scoring.run_names import named_after_folders
 from spanscore.scoring.score import score_run
+from spanscore.scoring.spelling import with_document_ids
 from spanscore.scoring.summary import UNCOUNTED, with_cases
 from spanscore.scoring.survey import survey
 from spanscore.scoring.traffic import is_traffic, may_be_traffic
@@ -207,12 +208,14 @@ class RunLoader:
         if kind == "samples":
             from spanscore.tables.samples import load_samples
 
-            return [load_samples(table, self.gold, self._traffic_test)]
+            run = load_samples(table, self.gold, self._traffic_test)
+            return [with_document_ids(run, self.config.attributes.document_id)]
         if kind == "chat log":
             from spanscore.scoring.chat_log import load_chat_log
 
             require_questions(self.gold or (), self.config.gold)
-            return [load_chat_log(table, self.gold, self.config, self._traffic_test)]
+            run = load_chat_log(table, self.gold, self.config, self._traffic_test)
+            return [with_document_ids(run, self.config.attributes.document_id)]
         if kind == "scores":
             from spanscore.scoring.score_table import load_score_tables
 

@@ -6,12 +6,22 @@ from collections import defaultdict
 
 from msgspec import structs
 
+from spanscore.join.extract.document_ids import OWN_ID, IdRule, rule_for_samples, with_rule
 from spanscore.model.case import Case, Document, Run
 from spanscore.model.results import Results
 from spanscore.text.match import normalise
 from spanscore.text.wording import some
 
 log = logging.getLogger(__name__)
+
+
+def with_document_ids(samples: Run, configured: str | None) -> Run:
+    """A run from a table, with its documents' ids matched to the gold set as those of spans are."""
+    pairs = ((case.gold, case) for case in samples.cases)
+    rule = rule_for_samples(pairs, [case.gold for case in samples.cases], configured)
+    if rule != IdRule(OWN_ID):
+        log.info("%s: document ids are read from %s.", samples.name, rule)
+    return structs.replace(samples, cases=[with_rule(case, rule) for case in samples.cases])
 
 
 def with_gold_ids(run: Run) -> Run:

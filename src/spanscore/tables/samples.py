@@ -6,8 +6,9 @@ from typing import Any
 
 import msgspec
 
+from spanscore.dialects.passages import labels_of
 from spanscore.errors import InputError
-from spanscore.model.case import Case, Document, GoldRow, Run, TrafficTest, Usage
+from spanscore.model.case import Case, Document, GoldRow, LabelledDocument, Run, TrafficTest, Usage
 from spanscore.model.finish_reasons import finish_reason
 from spanscore.model.history import AnsweredTurn, histories
 from spanscore.model.passage_keys import TEXT_KEYS
@@ -253,7 +254,8 @@ def _document(item: Any) -> Document:
         others = {key: value for key, value in item.items() if not looks_numeric(value)}
         cells.refuse_unknown_keys(others, _NO_TEXT_KEYS, "contexts", _PASSAGE_FORM)
     text = passage if isinstance(passage, str) else cells.text(passage, "contexts")
-    return Document(cells.text(found, "contexts"), text)
+    labels = labels_of(item, item, metadata if isinstance(metadata, dict) else {}, passage)
+    return LabelledDocument(cells.text(found, "contexts"), text, labels)
 
 
 def _add_details(case: Case, fields: Cells, marks: Mapping[str, str]) -> None:

@@ -1,7 +1,7 @@
 """A run's trials to cases. Each is built once, from what the extractors found."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -13,7 +13,13 @@ from spanscore.dialects.step import Passage, Step, StepKind
 from spanscore.join.extract import outcome
 from spanscore.join.extract.candidates import NO_RETRIEVAL
 from spanscore.join.extract.context import find_retrieval, searches
-from spanscore.join.extract.document_ids import IdRule, choose_rule
+from spanscore.join.extract.document_ids import (
+    IdRule,
+    as_passage,
+    choose_rule,
+    rule_for_samples,
+    with_rule,
+)
 from spanscore.join.extract.evidence import TrialEvidence
 from spanscore.join.extract.generator import find_generators, find_outer_span
 from spanscore.join.extract.in_prompt import ASSUMED
@@ -107,8 +113,11 @@ def extract_cases(
     retrieved = [(one.row, _retrieved(one, found)) for one, found in pairs]
     rule = choose_rule(retrieved, gold, names.document_id)
     documents = _Documents(rule)
+    # A reply may spell its ids in another way than the spans do.
+    returned = ((one.row, one.reply) for one in evidence if one.reply)
+    reply_rule = rule_for_samples(returned, gold, names.document_id)
     traced_tools = {tool.use.name for one in evidence for tool in one.tools}
-    built = [_build(one, found, documents, traced_tools) for one, found in pairs]
+    built = [_build(one, found, documents, reply_rule, traced_tools) for one, found in pairs]
     turns = [
         AnsweredTurn(one.row, joined.case.answer, one.row.conversation and one.trial.conversation)
         for one, joined in zip(evidence, built, strict=True)
@@ -196,14 +205,20 @@ def _value(found: _Findings, field: str) -> Any:
 
 def _retrieved(evidence: TrialEvidence, found: _Findings) -> list[Passage]:
     """Return the passages from which to learn which field holds the documents' ids."""
-    if _returned_ids(evidence):  # The rule must suit the spans' own passages.
+    returned = evidence.reply.documents if evidence.reply else None
+    if any(document.id for document in returned or ()):  # The rule must suit the spans' passages.
         return _value(found, "candidates") or []
     return _value(found, "documents") or _value(found, "candidates") or []
 
 
-def _returned_ids(evidence: TrialEvidence) -> set[str]:
-    documents = evidence.reply.documents if evidence.reply else None
-    return {document.id for document in documents or () if document.id}
+def _ids_only_returned(
+    reply: Case | None, rule: IdRule, candidates: list[Passage]
+) -> dict[str | None, str | None]:
+    """Return the ids that are in a reply and in no span, each with what the rule makes of it."""
+    if not (reply and reply.documents):
+        return {}
+    traced = {None, *(passage.id for passage in candidates)}
+    return {d.id: rule.apply(as_passage(d)) for d in reply.documents if d.id not in traced}
 
 
 class _Documents:
@@ -214,17 +229,19 @@ class _Documents:
         self._made: dict[Passage, Document] = {}
 
     def of(
-        self, passages: list[Passage] | None, as_given: Collection[str] = ()
+        self, passages: list[Passage] | None, returned: Mapping[str | None, str | None] = {}
     ) -> tuple[Document, ...] | None:
         """Return their documents, or None if not one has an id or a text.
 
-        The ids in `as_given` are in a reply and in no span, and stay as they are.
+        `returned` has the documents' ids for the passages that only a reply lists.
         """
         if passages is None:
             return None
         documents = tuple(
             [
-                Document(p.id, p.text) if p.id in as_given else self._made.get(p) or self._make(p)
+                Document(returned[p.id], p.text)
+                if p.id in returned
+                else self._made.get(p) or self._make(p)
                 for p in passages
             ]
         )
@@ -240,6 +257,7 @@ def _build(
     evidence: TrialEvidence,
     found: _Findings,
     namer: _Documents,
+    reply_rule: IdRule,
     traced_tools: set[str],
 ) -> JoinedCase:
     """Build the case, with a reason beside each value that is unknown."""
@@ -251,8 +269,8 @@ def _build(
             values[name], established[name] = finding.value, finding.how
         else:
             unknown[name] = finding.reason
-    as_given = _returned_ids(evidence) - {passage.id for passage in values.get("candidates", ())}
-    documents = namer.of(values.get("documents"), as_given)
+    returned = _ids_only_returned(evidence.reply, reply_rule, values.get("candidates", []))
+    documents = namer.of(values.get("documents"), returned)
     is_the_same_list = values.get("candidates") == values.get("documents")
     candidates = documents if is_the_same_list else namer.of(values.get("candidates"))
     if values.get("documents") and documents is None:
@@ -293,7 +311,7 @@ def _build(
         has_a_generator = evidence.has_a_generator and found.is_complete
         case, given = with_reply(
             case,
-            evidence.reply,
+            with_rule(evidence.reply, reply_rule),
             traced_tools,
             is_instrumented=is_instrumented,
             has_a_generator=has_a_generator,

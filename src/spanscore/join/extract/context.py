@@ -16,6 +16,7 @@ from spanscore.join.extract.candidates import (
     find_candidates,
     whole_lists,
 )
+from spanscore.join.extract.document_ids import as_passage
 from spanscore.join.extract.evidence import TrialEvidence
 from spanscore.join.extract.generator import PASSED_ON
 from spanscore.join.extract.in_prompt import REMARK_LENGTH, PromptReader, as_read
@@ -140,7 +141,7 @@ def _returned_list(evidence: TrialEvidence) -> list[TimedList]:
     documents = evidence.reply.documents if evidence.reply else None
     if documents is None or not evidence.has_a_generator:
         return []
-    passages = PassageList(tuple(Passage(document.id, document.text) for document in documents))
+    passages = PassageList(tuple(map(as_passage, documents)))
     just_before = evidence.generators.calls[0].step.start - 1
     asking = next(node.step for node in evidence.trial.nodes if node.step.sample)
     return [TimedList(just_before, passages, asking)]

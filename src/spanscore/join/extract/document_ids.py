@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from msgspec import Struct, structs
 
 from spanscore.dialects.step import Passage
-from spanscore.model.case import GoldRow
+from spanscore.model.case import Case, Document, GoldRow, LabelledDocument
 
 SAMPLE = 200  # cases that the choice is made on
 OWN_ID = "id"
@@ -91,6 +91,36 @@ def choose_rule(
         if is_source and not all(map(_OPAQUE.fullmatch, values)):
             return IdRule(field)
     return None
+
+
+def rule_for_samples(
+    samples: Iterable[tuple[GoldRow, Case]], gold: list[GoldRow], configured: str | None
+) -> IdRule:
+    """Return the rule for passages that a sample or a reply lists, each with its gold row.
+
+    Their ids stay as the user gave them, unless the gold set or a setting shows a better choice.
+    """
+    useful = (
+        (row, [*map(as_passage, case.documents)])
+        for row, case in samples
+        if case.documents and (row.relevant_docs or configured)
+    )
+    return choose_rule(list(islice(useful, SAMPLE)), gold, configured) or IdRule(OWN_ID)
+
+
+def with_rule(sample: Case, rule: IdRule) -> Case:
+    """Return a sample whose documents have the ids that the rule gives, and no labels."""
+    documents = sample.documents
+    if not documents or (rule == IdRule(OWN_ID) and LabelledDocument not in map(type, documents)):
+        return sample
+    named = tuple(Document(rule.apply(as_passage(d)), d.text) for d in documents)
+    return structs.replace(sample, documents=named)
+
+
+def as_passage(document: Document) -> Passage:
+    """Return a sample's document as a span would list it."""
+    labels = document.labels if isinstance(document, LabelledDocument) else ()
+    return Passage(document.id, document.text, labels)
 
 
 def _merit(
