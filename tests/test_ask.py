@@ -313,6 +313,19 @@ def test_a_sweep_goes_on_past_a_combination_that_fails(ask, cli, fault):
     assert (ranked.code, [*ranked.json["unranked"]], len(ranked.json["runs"])) == (3, ["k=2"], 2)
 
 
+def test_a_widened_sweep_asks_only_what_is_new(ask, cli):
+    code = "def answer(q, k, chunk):\n    note(f'{k}/{chunk}')\n    return 'Yes'"
+    rows = [{"query": "a", "reference_answer": "Yes"}]
+    ask(code, rows, "--param", "k=1,2", "--param", "chunk=7")
+    assert ask(code, rows, "--param", "k=1,2,3", "--param", "chunk=8").code == 2
+    widened = ask(code, rows, "--param", "k=1,2,3", "--param", "chunk=7", "--json")
+    assert [run["run"] for run in widened.json] == ["k=1", "k=2", "k=3"]
+    assert asked() == ["1/7", "2/7", "3/7"] and "Keeping 2 runs" in widened.text
+
+    ask(code, rows, "--param", "k=5", "--param", "chunk=7,8")
+    assert "chunk=8 k=5" in cli("rank", "out").text
+
+
 def test_a_returned_exception_keeps_its_message(ask):
     ask("def answer(q): return {'error': OSError('no index')} if q == 'b' else q", "ab")
     assert outcomes()["b"] == "OSError: no index"

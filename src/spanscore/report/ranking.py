@@ -76,7 +76,7 @@ def _label(run: RankedRun, ranking: Ranking) -> str:
         f"{key}={param_text(value)}"
         for key, value in run.params.items()
         if any(other.params.get(key) != value for other in ranking.runs)
-        and f"{key}=" not in run.run
+        and f",{key}=" not in f",{run.run}"
     ]
     return excerpt(" ".join([run.run, *settings]), 100)
 

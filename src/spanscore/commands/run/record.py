@@ -3,6 +3,7 @@
 import logging
 import os
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,7 +21,7 @@ from spanscore.errors import InputError, NoVerdictError, SpanscoreError
 from spanscore.model.origin import COMMIT
 from spanscore.text.wording import count
 from spanscore.traces.reader import read_spans
-from spanscore.traces.span import Span
+from spanscore.traces.span import Event, Span
 
 log = logging.getLogger(__name__)
 
@@ -155,6 +156,12 @@ def require_no_loss(store: Store, ending: Ending, draft: Path, kept: str) -> Non
     if reasons:
         kind = FailedRunError if ending.failure else NoVerdictError
         raise kind(f"{', and '.join(reasons)}. {kept}")
+
+
+def size_of(file: Path) -> tuple[int, int]:
+    """The number of a recording's spans, and of its log records."""
+    kinds = Counter(type(item) for item in read_spans(file))
+    return kinds[Span], kinds[Event]
 
 
 def _count_traces(file: Path) -> int:

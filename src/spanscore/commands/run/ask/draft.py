@@ -6,7 +6,6 @@ import os
 import secrets
 import shutil
 import threading
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,8 +21,6 @@ from spanscore.commands.run.ask.outer_span import Asked, read_outer_span
 from spanscore.commands.run.destination import FILE_NAME, new_private_folder, private_folder
 from spanscore.commands.run.params import Combination
 from spanscore.errors import InputError
-from spanscore.traces.reader import read_spans
-from spanscore.traces.span import Event, Span
 
 log = logging.getLogger(__name__)
 
@@ -117,11 +114,6 @@ class Draft:
             for line in self._lines():
                 if not (one := read_outer_span(line)) or one.trace_id in kept:
                     target.write(line)
-
-    def size(self) -> tuple[int, int]:
-        """The number of its spans, and of its log records."""
-        kinds = Counter(type(item) for item in read_spans(self.file))
-        return kinds[Span], kinds[Event]
 
     def give_up(self) -> None:
         """Makes sure that it is not resumed."""

@@ -26,6 +26,7 @@ from spanscore.commands.run.record import (
     finish,
     origin_attributes,
     require_no_loss,
+    size_of,
 )
 from spanscore.commands.run.sweep import Recorded, RecordOne, record_each
 from spanscore.config.settings import Config
@@ -127,7 +128,7 @@ class _Asking:
                 if store.refusals and not store.write_error:  # Resuming would hide the loss.
                     draft.give_up()
             _require_whole(scripts, store, ending, draft)
-            return finish(destination, *draft.size())
+            return finish(destination, *size_of(draft.file))
 
     def _resume(self, draft: Draft) -> list[Script]:
         """The run's scripts, each with the turns that need not be asked again."""
