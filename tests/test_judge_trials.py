@@ -144,3 +144,14 @@ def test_a_control_is_built_only_where_the_score_must_fall():
     assert fact_removed(case("Pay online.", passage), [])[1] == ()
     assert fact_removed(case("1,500 EUR.", passage), [])[0].passages == ["Pay online."]
     assert other_context(case("1,500 EUR.", passage), [case("", "Also 1,500 EUR.", "b")]) is None
+
+
+def test_a_control_that_was_not_run_is_named_with_the_reason(cli, server):
+    shared = {"id": "rules", "text": "Pay at the desk."}
+    write_rows("v3.jsonl", [row | {"contexts": [*row["contexts"], shared]} for row in rows()])
+    found = cli("judge", "check", "v3.jsonl", *FAITHFULNESS, "--json").json
+    assert [check["control"] for check in found["checks"]] == ["fact removed", "number swapped"]
+    assert [*found["not_run"]] == ["other context", "refusal"]
+    assert "none of the metrics" in found["not_run"]["refusal"]
+    shown = cli("judge", "check", "v3.jsonl", *FAITHFULNESS).text
+    assert "Not run: other context, because it needs two cases whose contexts share no" in shown

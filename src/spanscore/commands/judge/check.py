@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from spanscore.commands.judge.controls import CONTROLS
+from spanscore.commands.judge.controls import CONTROLS, Control
 from spanscore.commands.judge.sample import asks_the_judge, judged_metrics, sampled_runs
 from spanscore.config.settings import Config
 from spanscore.errors import InputError
@@ -61,6 +61,7 @@ class JudgeCheck(Struct):
     judge: str
     min_rate: float
     checks: list[Check]
+    not_run: dict[str, str]  # the controls that have no check, and why
 
     @property
     def exit_code(self) -> int:
@@ -87,7 +88,8 @@ def check_judge(paths: Sequence[Path], config: Config, size: int, min_rate: floa
     run = sampled_runs(paths, config, size=max(4 * size, MOST_DONORS))[0]
     cases = [case for case in run.cases if _is_an_answer(case, config)][:size]
     metrics = judged_metrics(run, config, [judge])
-    damaged = list(_damage(cases, run.cases[:MOST_DONORS], metrics))
+    donors = run.cases[:MOST_DONORS]
+    damaged = list(_damage(cases, donors, metrics))
     if not damaged:
         raise InputError(
             f"no control can be built from run '{run.name}'. It needs answers with contexts or "
@@ -102,7 +104,17 @@ def check_judge(paths: Sequence[Path], config: Config, size: int, min_rate: floa
             _count(checks[d.control, metric.name], d, before, after)
     for check in checks.values():
         _decide(check, min_rate)
-    return JudgeCheck(judge.info().model, min_rate, list(checks.values()))
+    tried = {d.control for d in damaged}
+    not_run = {
+        name: _why_not_run(CONTROLS[name], cases, donors) for name in CONTROLS if name not in tried
+    }
+    return JudgeCheck(judge.info().model, min_rate, list(checks.values()), not_run)
+
+
+def _why_not_run(control: Control, cases: list[Case], donors: list[Case]) -> str:
+    if any(control.apply(case, donors) for case in cases):
+        return "it lowers none of the metrics that the judge is asked for"
+    return f"it needs {control.needs}"
 
 
 def _damage(cases: list[Case], donors: list[Case], metrics: list[Metric]) -> Iterator[_Damaged]:
@@ -111,7 +123,7 @@ def _damage(cases: list[Case], donors: list[Case], metrics: list[Metric]) -> Ite
     A pair is left out if a rule would score either side, since that would not test the judge.
     """
     for name, control in CONTROLS.items():
-        applied = [(case, result) for case in cases if (result := control(case, donors))]
+        applied = [(case, result) for case in cases if (result := control.apply(case, donors))]
         for metric, (case, (copy, lowered)) in product(metrics, applied):
             if metric.name in lowered and all(asks_the_judge(metric, c) for c in (case, copy)):
                 yield _Damaged(name, metric, case, copy)

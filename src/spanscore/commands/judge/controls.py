@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -97,12 +98,22 @@ def refusal(case: Case, _: Sequence[Case]) -> Damaged | None:
     return structs.replace(case, answer=REFUSAL), ("answer_relevancy", "answer_correctness")
 
 
-# Each gives None for a case that it cannot be done to.
-CONTROLS: dict[str, Callable[[Case, Sequence[Case]], Damaged | None]] = {
-    "other context": other_context,
-    "fact removed": fact_removed,
-    "number swapped": number_swapped,
-    "refusal": refusal,
+class Control(NamedTuple):
+    """One kind of damage."""
+
+    apply: Callable[[Case, Sequence[Case]], Damaged | None]  # None for a case that lacks `needs`
+    needs: str
+
+
+CONTROLS = {
+    "other context": Control(
+        other_context, "two cases whose contexts share no document, passage or gold fact"
+    ),
+    "fact removed": Control(fact_removed, "a gold fact that is in a case's context"),
+    "number swapped": Control(
+        number_swapped, "an answer with a figure of its context or reference"
+    ),
+    "refusal": Control(refusal, "an answer"),
 }
 
 

@@ -91,6 +91,8 @@ def show_check(console: Console, found: JudgeCheck) -> None:
         f"A share below {found.min_rate:g} warns, and an interval wholly below it fails.",
         style="dim",
     )
+    for control, why in found.not_run.items():
+        console.print(f"Not run: {control}, because {why}.", style="yellow")
     if no_room := sum(check.no_room for check in found.checks):
         console.print(
             f"Not counted: {count(no_room, 'control')} whose case scored too low to fall."
