@@ -399,3 +399,15 @@ def test_how_cases_were_chosen_may_be_put_in_other_words(cli):
     assert cli("calibrate", run, "l.csv").code == 2
     write_csv("l.csv", label=LABELS, sample=["Random draw"] * 40)
     assert cli("calibrate", run, "l.csv", "--json").json["metrics"]["m"]["correction"]
+
+
+@pytest.mark.parametrize("sweep", ["sweep", ".spanscore/sweep"])
+def test_the_run_that_the_labels_name_is_found_in_a_sweep(cli, sweep):
+    Path(sweep, "k=3").mkdir(parents=True)
+    Path(write_results("k=3")).rename(f"{sweep}/k=3/results.json")
+    Path("gate.toml").write_text(f'baseline = "{write_results("old", ANSWERS[::-1])}"')
+    labels = write_labels(run=["k=3"] * len(LABELS))
+    assert (
+        cli("calibrate", labels, "--json").json
+        == cli("calibrate", f"{sweep}/k=3", labels, "--json").json
+    )

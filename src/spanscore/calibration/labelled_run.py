@@ -1,5 +1,6 @@
 """Finding and scoring the run that a file of labels was written for."""
 
+import logging
 from pathlib import Path
 
 from msgspec import structs
@@ -12,7 +13,10 @@ from spanscore.scoring.file_kind import file_kind
 from spanscore.scoring.load import load_one
 from spanscore.tables.labels import Label
 
+log = logging.getLogger(__name__)
+
 _RUN_PATHS = ("results-{}.json", "{}", "traces/{}", "{}.jsonl", "{}.json", "{}.csv")
+_RUN_FOLDERS = ("*/*/", ".spanscore/*/*/")  # such as those of a sweep
 
 
 def load_labelled_run(
@@ -53,7 +57,15 @@ def _find_run(labels: list[Label], labels_path: Path, config: Config) -> Path:
     for run in nearby:
         if run.exists() and run != labels_path:
             return run
+    folders = (
+        [run for pattern in _RUN_FOLDERS for run in config.folder.glob(pattern)] if names else []
+    )
+    if len(named := [run for run in folders if run.name in names]) == 1:
+        return named[0]
     if config.baseline:
+        if names:
+            message = "The labels name the run '%s', which was not found. Using the baseline."
+            log.info(message, names[0])
         return config.baseline
     problem = f"its run '{names[0]}' cannot be found" if names else "names no run"
     advice = f"Give it first: spanscore calibrate RUN {labels_path}"
