@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import spanscore
 from spanscore.metrics.answer import answer_grounding, answer_match, broken_answer
 from spanscore.metrics.refusal import false_refusal
 from spanscore.model.case import Case, Document, GoldRow, Run, ToolCall
@@ -248,3 +249,14 @@ def test_the_gate_stops_broken_answers_in_any_language(cli, language, with_refer
 )
 def test_a_short_answer_may_end_with_its_verb(answer, expected):
     assert value(broken_answer(Case(GoldRow("q", QUERY), answer=answer))) == expected
+
+
+@pytest.mark.parametrize(("state", "score"), [("cancelled", 1), ("open", None)])
+def test_a_confirmation_in_the_questions_words_is_grounded_if_a_tool_says_so(state, score):
+    call = {"name": "update", "arguments": {}, "result": {"order": "1001", "state": state}}
+    row = {
+        "query": "Cancel order 1001.",
+        "answer": "Order 1001 is cancelled.",
+        "tool_calls": [call],
+    }
+    assert spanscore.score([row]).cases[0].scores.get("answer_grounding") == score

@@ -150,7 +150,10 @@ def answer_grounding(case: Case, refusal_phrases: Phrases = ()) -> Outcome:
     if claims := claim_features(prose, question, context, refusal_phrases):
         score = _grounding_of_claims(claims, has_acted(case))
     elif has_acted(case):
-        return Skipped("the agent's reply makes no claims")
+        # "Order 7 is cancelled" adds nothing to "Cancel order 7", yet a tool may bear it out.
+        echoes = claim_features(prose, content_of(""), context, refusal_phrases)
+        is_confirmed = echoes and not any(echo.new for echo in echoes)
+        return Scored(1.0) if is_confirmed else Skipped("the agent's reply makes no claims")
     elif is_refusal and ruling_on(without_gold, refusal_phrases).refused:
         return _REFUSAL
     else:
