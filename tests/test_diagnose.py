@@ -181,7 +181,7 @@ def write_samples(name, answers):
 def test_score_ends_with_each_cause_and_its_cure(cli):
     write_samples("run.jsonl", ["5 EUR.", REFUSAL, REFUSAL, "9 EUR."])
     text = cli("score", "run.jsonl").text
-    assert f"2 {CAUSES['refused'].label} {CAUSES['refused'].cure}" in text
+    assert f"2 {CAUSES['refused'].label} (refused) {CAUSES['refused'].cure}" in text
     assert f"1 {CAUSES['wrong_answer'].label}" in text
 
 
@@ -189,7 +189,7 @@ def test_gate_shows_only_the_causes_that_grew(cli):
     write_samples("old.jsonl", ["9 EUR.", "9 EUR.", "5 EUR.", REFUSAL])
     write_samples("new.jsonl", ["9 EUR.", REFUSAL, REFUSAL, REFUSAL])
     text = cli("gate", "new.jsonl", "--baseline", "old.jsonl").text
-    assert f"1 3 {CAUSES['refused'].label} New: q1, q2" in text
+    assert f"1 3 {CAUSES['refused'].label} (refused) New: q1, q2" in text
     assert CAUSES["wrong_answer"].label not in text
 
 

@@ -51,6 +51,12 @@ def test_a_question_counts_on_each_day_that_it_was_asked(cli, monkeypatch, flags
     assert "day (UTC)" in shown and "0.250 [" in shown.partition("day (UTC)")[2]
 
 
+def test_one_day_is_no_trend(cli):
+    run = write(Path("live.jsonl"), encode(ask(0), ask(1), start=MIDNIGHT))
+    shown = cli("score", run, "--by", "day").out
+    assert "Every case began on 2027-01-16 (UTC)" in shown and "day (UTC)" not in shown
+
+
 def test_a_run_without_times_has_no_trend(cli):
     Path("scores.csv").write_text("id,mrr\nq1,1\n")
     done = cli("score", "scores.csv", "--by", "day")

@@ -50,9 +50,11 @@ def _grid(*headers: str) -> Table:
 
 
 def _explained(key: str, new: list[str] | None = None) -> Text:
-    """A cause's label, the cases that are new to it, and its usual cure."""
+    """A cause's label and key, the cases that are new to it, and its usual cure."""
     cause = describe(key)
     text = Text(safe(cause.label))
+    if cause.label != key:
+        text.append(f" ({key})", style="dim")
     if new:
         text.append(f"\nNew: {excerpt(some(new, EXAMPLES), 400)}")
     return text.append(f"\n{cause.cure}", style="dim")

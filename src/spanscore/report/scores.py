@@ -68,13 +68,16 @@ def show_days(console: Console, days: Sequence[Day]) -> None:
     """The trend: a line for each day, and a column for each metric that is not always the same."""
     if not days:
         return
+    if len(days) == 1:  # Its means are the run's, which have been shown.
+        console.print(f"\nEvery case began on {days[0].day} (UTC), so there is no trend yet.")
+        return
     has_runs = len({day.run for day in days}) > 1
     labels = [f"{day.day or 'no date'} {excerpt(day.run, 20) * has_runs}".strip() for day in days]
     columns, steady = {}, []
     for name, label in _labels(days).items():
         summaries = [day.metrics.get(name) for day in days]
         is_steady = len({each and (each.mean, each.failed) for each in summaries}) == 1
-        if is_steady and len(days) > 1:
+        if is_steady:
             steady.append(f"{label} {number(days[0].metrics[name].mean)}")
         else:
             columns[label] = [_day_cell(each) for each in summaries]
