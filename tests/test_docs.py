@@ -46,7 +46,7 @@ EXPERIMENT = ("gate.toml", "gold.jsonl", "labels.csv", "judge-cache.jsonl")
 FENCE = re.compile(r"(?:^<!-- (run|file)(?:: (.*?))? -->\n+)?^```(\w*)\n(.*?)^```", re.M | re.S)
 # A command in a shell block or in backticks, up to a comment, a pipe or the pipeline's command.
 COMMAND = re.compile(r"(?:^|`|\| )spanscore ((?:(?! -- | #)[^`|;&\n])+)", re.M)
-WRITTEN = re.compile(r"--(?:out|csv|html|markdown|junit) ([\w./-]{2,})")
+WRITTEN = re.compile(r"--(?:out|csv|html|markdown|junit|sheet) ([\w./-]{2,})")
 
 KAPPA = "a kappa of {} on the {} cases"
 
@@ -188,6 +188,31 @@ def test_each_figure_in_the_readme_is_the_benchmarks():
         claims = claims.replace(claim, "")
     claims = re.sub(KAPPA.format(r"\S+", r"\d+"), "", claims)  # held to the demo, above
     assert re.findall(r"\d+", claims) == [], "add a line to HEADLINES for each new figure"
+
+
+def test_get_started_can_follow_the_readme(cli):
+    for page in (README, ROOT / "docs/guides/get-started.md"):
+        first = next(block for block in blocks(page) if block.action == "run")
+        run_commands(cli, first.code.splitlines(), exit_code=0)
+
+
+def test_git_ignores_what_the_manual_writes_but_the_baseline_and_labels(cli):
+    subprocess.run(["git", "init", "-q"], check=True)
+    cli("init")
+    commands = "\n".join(block.code for page in PAGES for block in blocks(page))
+    reference = read(ROOT / "docs/reference/commands.md")
+    defaults = re.findall(r"`--out FILE`.* Default: ([\w-]+\.\w+)", reference)
+    written = {*WRITTEN.findall(commands), *defaults}
+    assert {".spanscore/this-week", ".spanscore/disputes.csv", "gold-draft.jsonl"} <= written
+    ignored = subprocess.run(["git", "check-ignore", *written], capture_output=True, text=True)
+    assert written - {*ignored.stdout.split()} == {"traces/baseline", "labels.csv"}
+
+
+def test_git_ignores_the_private_folder_without_init(cli):
+    subprocess.run(["git", "init", "-q"], check=True)
+    cli("score", ROOT / "traces/v1", "--out", ".spanscore/deep/results.json")
+    assert Path(".spanscore/deep/results.json").exists()
+    assert subprocess.check_output(["git", "status", "--short"]) == b""
 
 
 def test_every_mark_has_its_block():

@@ -10,6 +10,8 @@ from typing import BinaryIO
 
 from spanscore.errors import InputError
 
+PRIVATE_FOLDER = Path(".spanscore")  # for files with users' text, which git must not see
+
 # Says why a path must not be written, as in "it is the gold set", or None if it may be.
 Protection = Callable[[Path], str | None]
 
@@ -67,6 +69,14 @@ def check_writable(path: Path) -> None:
         raise InputError("cannot be written (Permission denied).", path)
 
 
+def make_folder(folder: Path) -> None:
+    """Makes a folder, with its parents. If it lies in .spanscore, git is told to ignore that."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for place in (folder, *folder.parents):
+        if place.name == PRIVATE_FOLDER.name and not (place / ".gitignore").exists():
+            (place / ".gitignore").write_bytes(b"*\n")
+
+
 @contextmanager
 def replacing(path: Path, *, rewrite: bool = False) -> Iterator[BinaryIO]:
     """Yields a stream whose content replaces `path` once the block ends without an exception.
@@ -83,7 +93,7 @@ def replacing(path: Path, *, rewrite: bool = False) -> Iterator[BinaryIO]:
             return
         check_writable(path)
         target = Path(os.path.realpath(path))
-        target.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(target.parent)
         draft = target.with_name(f".{target.name[:50]}.{os.getpid()}.tmp")
         try:
             with draft.open("wb") as stream:

@@ -107,8 +107,8 @@ def run(
 
     from msgspec import structs
 
+    from spanscore._util.files import PRIVATE_FOLDER
     from spanscore.cli.score import score
-    from spanscore.commands.run.destination import PRIVATE_FOLDER
     from spanscore.commands.run.params import combinations
     from spanscore.commands.run.record import record
     from spanscore.commands.run.sweep import RecordOne, record_each

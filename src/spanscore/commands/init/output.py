@@ -26,7 +26,7 @@ def _privacy(plan: Plan) -> str:
     return (
         f"Users' text (questions, passages, answers) goes into {plan.gold}, {plan.baseline} and,"
         f" with a judge, {plan.cache}: read them before you commit them. It is also in .spanscore/,"
-        " results-*.json and report.html, which git ignores."
+        " results-*.json, report.html and the other files that .gitignore now lists."
     )
 
 

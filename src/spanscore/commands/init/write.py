@@ -12,6 +12,11 @@ from spanscore.commands.init.installation import install_source
 from spanscore.commands.init.plan import CALL, PIPELINE, TEMPLATES, Plan
 
 WORKFLOW = Path(".github/workflows/spanscore.yml")
+# Reports and sheets that quote users, under their default names or those in the manual.
+WITH_TEXT = (
+    *("results-*.json", "report.html", "comment.md", "gate.xml"),
+    *("sheet.csv", "gold-draft.jsonl"),
+)
 
 Action = Literal["wrote", "added to", "kept"]
 
@@ -41,8 +46,7 @@ def start(plan: Plan) -> Started:
         Path(".gitattributes"): [f"{plan.cache.name} merge=union"],
         Path(".gitignore"): [
             ".spanscore/",
-            "/results-*.json",
-            "/report.html",
+            *(f"/{name}" for name in WITH_TEXT),
             f".{plan.cache.name}.lock",
         ],
     }

@@ -9,12 +9,11 @@ from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
-from spanscore._util.files import check_writable, replacing, write_file
+from spanscore._util.files import PRIVATE_FOLDER, check_writable, make_folder, replacing
 from spanscore._util.recording import mark_unfinished, mark_whole
 from spanscore.errors import InputError
 from spanscore.traces.files import files_under, is_trace_file
 
-PRIVATE_FOLDER = Path(".spanscore")
 FILE_NAME = "spans.jsonl"
 
 
@@ -59,7 +58,7 @@ class Destination:
         if self._is_taken:
             self.draft, self._is_private = new_private_folder() / FILE_NAME, True
         try:
-            self.draft.parent.mkdir(parents=True, exist_ok=True)
+            make_folder(self.draft.parent)
             stream = self.draft.open("xb", buffering=0)
         except OSError as error:
             if self.draft.exists():  # another run has just begun there
@@ -121,10 +120,13 @@ def places_of(out: Path | None, names: Sequence[str]) -> list[Path | None]:
 
 
 def private_folder(name: str) -> Path:
-    """Makes a folder in .spanscore. Spans hold users' text, so git is told to ignore it."""
-    write_file(PRIVATE_FOLDER / ".gitignore", "*\n")
-    (PRIVATE_FOLDER / name).mkdir(exist_ok=True)
-    return PRIVATE_FOLDER / name
+    """Makes a folder in .spanscore, which git ignores."""
+    folder = PRIVATE_FOLDER / name
+    try:
+        make_folder(folder)
+    except OSError as error:
+        raise InputError(f"cannot be written ({error.strerror}).", folder) from error
+    return folder
 
 
 def new_private_folder() -> Path:

@@ -8,7 +8,8 @@ from spanscore.join.timeline import TimedList, encloses
 from spanscore.model.unknown import Unknown
 
 NO_RETRIEVAL = Unknown(
-    "no span lists retrieved documents. Trace the retriever: see docs/guides/trace-a-pipeline.md."
+    'no span lists retrieved documents. Return them as contexts, or see "Trace the retriever" in '
+    "docs/guides/trace-a-pipeline.md."
 )
 
 
