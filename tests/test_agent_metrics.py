@@ -4,6 +4,7 @@ from itertools import permutations, product
 
 import pytest
 from helpers import scores, write_rows
+from scipy.optimize import linear_sum_assignment
 
 from bench.tau_airline import write_run
 from spanscore.metrics.agent import tool_arguments, tool_loop, tool_order, tool_selection
@@ -191,6 +192,29 @@ def test_arguments_are_matched_as_well_as_any_assignment_could():
         gold = GoldRow("q", "?", expected_tools=tuple(ExpectedTool("t", a) for a in wanted))
         case = Case(gold, tool_calls=tuple(ToolCall("t", a) for a in made))
         assert tool_arguments(case).value == best / 4
+
+
+def test_many_calls_of_one_tool_are_matched_as_well_as_scipy_does():
+    draw = random.Random(0)
+
+    def arguments(least):
+        keys = draw.sample("abcd", draw.randint(least, least + 2))
+        return {key: draw.choice([0, 1, "x", None, [0], [1, 0]]) for key in keys}
+
+    for _ in range(40):
+        wanted, made = [arguments(0) for _ in range(30)], [arguments(2) for _ in range(25)]
+        fits = [[tool.items() <= call.items() for call in made] for tool in wanted]
+        best = sum(fits[i][j] for i, j in zip(*linear_sum_assignment(fits, True), strict=True))
+        gold = GoldRow("q", "?", expected_tools=tuple(ExpectedTool("t", a) for a in wanted))
+        case = Case(gold, tool_calls=tuple(ToolCall("t", a) for a in made))
+        assert tool_arguments(case).value == best / 30
+
+
+def test_a_wrong_call_stands_for_the_expected_call_that_it_is_nearest_to():
+    expected = tuple(ExpectedTool("t", {"id": n, "day": n, "unit": "kg"}) for n in range(12))
+    calls = tuple(ToolCall("t", {"id": n, "day": n, "unit": "lb"}) for n in reversed(range(12)))
+    marks = mark_calls(Case(GoldRow("q", "?", expected_tools=expected), tool_calls=calls))
+    assert [mark.expected for mark in marks] == list(reversed(range(12)))
 
 
 def test_thousands_of_calls_in_one_case_are_scored():

@@ -158,9 +158,9 @@ def answer_grounding(case: Case, refusal_phrases: Phrases = ()) -> Outcome:
         return _REFUSAL
     else:
         score = _grounding_of_short_answer(prose, case.gold.query, context)
-    if not score:
-        return Scored(0.0)
-    return Scored(score * (1 - _REWORDING_COST * share_reworded(prose, question, context)))
+    if score:
+        score *= 1 - _REWORDING_COST * share_reworded(prose, question, context)
+    return Scored(score)
 
 
 def _has_words_of_refusal(case: Case, phrases: Phrases) -> bool:

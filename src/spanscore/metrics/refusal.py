@@ -72,11 +72,14 @@ class RefusalFinding(NamedTuple):
 
 
 def ruling_on(case: Case, phrases: Phrases = ()) -> RefusalFinding:
-    """Whether a case's answer declines. The strongest evidence is tried first."""
+    """Whether a case's answer declines. Past the usual case, the strongest evidence comes first."""
     prose = answer_prose(case)
     text = plain(prose)
     if not prose:
         return RefusalFinding(refused=True, sure=True)
+    is_suspect = case.stock_reply or declines(text, phrases)
+    if not is_suspect and _sounds_like_an_answer(text, case.gold) and _shows_an_answer(case, prose):
+        return RefusalFinding(refused=False, sure=True)
     if holds_what_was_expected(prose, case.gold):
         return RefusalFinding(refused=False, sure=True)
     if _declines_plainly(prose, phrases):
@@ -87,16 +90,7 @@ def ruling_on(case: Case, phrases: Phrases = ()) -> RefusalFinding:
         return RefusalFinding(
             refused=_is_mainly_refusal(case, list(_clauses(prose)), phrases), sure=False
         )
-    if not _shows_an_answer(case, prose):
-        return RefusalFinding(refused=None, sure=False)
-    # A refusal in words that no rule knows still has a negation, or speaks to the reader.
-    said = content_of(text)
-    sure = (
-        NEGATION not in said.words
-        and is_english(text)
-        and bool(said.without(content_of(case.gold.query)).figures or not sounds_like_talk(text))
-    )
-    return RefusalFinding(refused=False, sure=sure)
+    return RefusalFinding(refused=False if _shows_an_answer(case, prose) else None, sure=False)
 
 
 def is_refusal(answer: str, phrases: Sequence[str] = (), gold: GoldRow | None = None) -> bool:
@@ -203,6 +197,17 @@ def _answers_last(after: list[str], declined: str, question: Content) -> bool:
 def _share_named(question: Content, text: str) -> float:
     """The share of the question's words and figures that a text repeats."""
     return 1 - len(question.without(content_of(text))) / max(len(question), 1)
+
+
+def _sounds_like_an_answer(text: str, gold: GoldRow) -> bool:
+    """Whether plain text is an English statement with no negation.
+
+    A refusal in words that no rule knows still has a negation, or speaks to the reader.
+    """
+    said = content_of(text)
+    if NEGATION in said.words or not is_english(text):
+        return False
+    return bool(said.without(content_of(gold.query)).figures) or not sounds_like_talk(text)
 
 
 def _shows_an_answer(case: Case, prose: str) -> bool:

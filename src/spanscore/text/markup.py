@@ -62,7 +62,7 @@ def with_blocks_as_lines(text: str) -> str:
 
     A text that only mentions a tag, and does not open with one, stays as it is.
     """
-    if not (text.lstrip().startswith("<") and _BLOCK_TAG.compiled.match(text.lstrip())):
+    if "<" not in text or not _BLOCK_TAG.compiled.match(text.lstrip()):
         return text
     return _BLOCK_TAG.sub(lambda tag: _AS_MARKDOWN.get(tag[1].lower(), "\n\n"), text).strip()
 
