@@ -3,8 +3,10 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain
 
+from spanscore._util.parallel import map_in_batches
 from spanscore.metrics.sources import answer_prose, is_quoted, source_texts
 from spanscore.metrics.stock_replies import SEVERAL_QUESTIONS
 from spanscore.model.case import Case
@@ -107,13 +109,19 @@ def _is_fact(phrase: str) -> bool:
 
 def _from_contexts(phrases: set[str], cases: Sequence[Case]) -> set[str]:
     """The phrases that any context states, or whose words are all in most contexts."""
-    quoted: set[str] = set()
-    held: Counter[str] = Counter()
-    for case in cases:
-        for phrase in phrases - quoted:
-            said = content_of(phrase)
-            if said and not said.without(*map(findable_in, source_texts(case) or ())):
-                held[phrase] += 1
-                if is_quoted(said, case):
-                    quoted.add(phrase)
+    if not phrases:
+        return set()
+    findings = map_in_batches(partial(_held_by_context, phrases), cases, "Reading contexts")
+    held = Counter(chain.from_iterable(findings))
+    quoted = {phrase for finding in findings for phrase in finding if finding[phrase]}
     return quoted | {phrase for phrase, count in held.items() if 2 * count > len(cases)}
+
+
+def _held_by_context(phrases: set[str], case: Case) -> dict[str, bool]:
+    """The phrases whose words a case's context has, each with whether one sentence has them."""
+    context = list(map(findable_in, source_texts(case) or ()))
+    return {
+        phrase: is_quoted(said, case)
+        for phrase in phrases
+        if (said := content_of(phrase)) and not said.without(*context)
+    }

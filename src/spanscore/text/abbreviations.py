@@ -19,7 +19,8 @@ _COUNTED_IN_GERMAN = (
     r"|Auflage|Weltkriegs?|Bundesliga|Platz|Mal|Werktag)\b"
 )
 
-# Each of these patterns matches from the start of a word up to the word after the full stop.
+# Each of these patterns matches from the start of a word up to the word after the full stop. One
+# that spans several words must end in a digit or a single letter, before that stop.
 _IN_ANY_TEXT = (
     # Abbreviations that something always follows.
     r"(?i:ap?prox|[ie][nx][ck]l|bzw|ggfs?|evtl|zzgl|vgl|bspw|insb|insg|entspr|ggü)\. ",
@@ -64,7 +65,6 @@ def continues_sentence(line: str, at: int) -> bool:
     if not line.endswith((".", ". "), 0, at):
         return False
     near = max(at - _REACH, 0)
-    # What reaches over several words ends in a digit or in a single letter.
     is_one_word = line[at - 4 : at - 2].isalpha()
     first = max(line.rfind(" ", near, at - 1), near) if is_one_word else near
     starts = [word.start() for word in _WORD_START.finditer(line, first, at)]

@@ -130,7 +130,7 @@ def find_spelled_figures(text: str) -> list[Figure]:
     ]
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=64)  # The diagnosis asks this several times of one answer.
 def figure_values(text: str) -> frozenset[str]:
     """The values of the numbers that a text writes in digits."""
     return frozenset([figure.value for figure in find_figures(text)])

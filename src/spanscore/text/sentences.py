@@ -21,7 +21,7 @@ from spanscore.text.patterns import Pattern
 
 _ITEM = re.compile(r"(?:[-*+•–]|\(?(?:\d{1,2}|[a-z])[.)]|#{1,6}|>)\s+|\d{1,2}、|[•・]")
 _ITEM_NUMBER = re.compile(r"(?<![^\s:：。])(?:\*\*)?(\d{1,2})\.(?:\*\*)? +(?=\S)")
-_STOP_AFTER_DIGIT = re.compile(r"\.(?<=\d\.)")
+_STOP_AFTER_DIGIT = re.compile(r"\.(?<=\d\.)")  # opening with the stop makes it quick
 _FENCE = Pattern(r"^[ \t]*(```.*?^[ \t]*```)", re.DOTALL | re.MULTILINE)
 _WORD = re.compile(r"[^\W_]")
 _MAY_END = re.compile(r"[.!?](?!(?: ?\[\d+\])*$)")  # anywhere but at the end of the line
@@ -57,7 +57,7 @@ def _sentences(text: str) -> list[str]:
     return sentences or ([text.strip()] if text.strip() else [])
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=64)  # An answer and its prose are often the same text.
 def without_citations(text: str) -> str:
     """A text without its citations, whatever their style.
 

@@ -143,7 +143,7 @@ _DENIAL_IN_A_WORD = Pattern(
     rf"|beyond|decline|refuse|missing|empty|n/a)(?![a-z])|{_NOT_ELSEWHERE}"
 )
 _IS_DENIAL = WordCache(lambda word: bool(_DENIAL_IN_A_WORD.compiled.search(word)))
-_DENIAL_ACROSS_WORDS = Pattern(r"\bfails? to(?![a-z])|\bnon ")
+_DENIAL_ACROSS_WORDS = Pattern(r"\bfails? to(?![a-z])|\bnon ")  # what one word alone does not show
 
 
 @lru_cache(maxsize=256)  # Several metrics read each answer.
