@@ -25,7 +25,11 @@ class AnchorGaps(NamedTuple):
 
 def outdated_metrics(anchor: Results, run: Results) -> dict[str, str]:
     """The metrics on which some or all of the anchor's scores no longer apply, and why."""
-    pairing, outdated = Pairing(anchor, run), {}
+    return _outdated(anchor, run, Pairing(anchor, run))
+
+
+def _outdated(anchor: Results, run: Results, pairing: Pairing) -> dict[str, str]:
+    outdated = {}
     for name in anchor.metrics:
         edited = pairing.ids_of(_held(name, pairing) & pairing.edited_for(name))
         if why := why_outdated(name, anchor, run):
@@ -49,7 +53,8 @@ def anchor_gaps(evidence: GateEvidence, rows: dict[str, Row]) -> AnchorGaps:
     gated = {*evidence.gated, *gate_thresholds(wanted, anchor, evidence.selection)}
     names = [name for name in wanted if name in gated]
 
-    pairing, outdated = Pairing(anchor, candidate), outdated_metrics(anchor, candidate)
+    pairing = Pairing(anchor, candidate)
+    outdated = _outdated(anchor, candidate, pairing)
     by_reason = defaultdict(list)
     for name in names:
         if name not in candidate.metrics and name not in evidence.gated:  # or its row says so

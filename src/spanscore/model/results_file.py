@@ -14,7 +14,7 @@ from spanscore.errors import InputError, unless_withheld
 from spanscore.model.case import Case, Document, ExpectedTool, GoldRow, ToolCall
 from spanscore.model.gold_edits import field_hashes
 from spanscore.model.outcome import Scored
-from spanscore.model.results import FORMAT, CaseResult, Results, is_within_0_and_1
+from spanscore.model.results import FORMAT, CaseResult, Results
 
 _OPENING = re.compile(r'\s*\[?\s*\{\s*"(format|run|metrics|cases|context_source)"\s*:')
 _OPTIONAL = ("sample", "unfinished")  # written only where they are set
@@ -123,9 +123,11 @@ def _restored(stored: _Stored) -> Results:
     fields["cases"] = list(_with_passages(stored.cases, lookup))
     if len({case.id for case in stored.cases}) < len(stored.cases):
         raise ValueError("a case id occurs twice")
-    for name, summary in stored.metrics.items():
-        if summary.signature and summary.bounded and not is_within_0_and_1(stored.cases, name):
-            raise ValueError(f"a score of {name} lies outside 0-1")
+    bounded = {name for name, each in stored.metrics.items() if each.signature and each.bounded}
+    for case in stored.cases:
+        for name, score in case.scores.items():
+            if score and not 0.0 < score <= 1.0 and name in bounded:
+                raise ValueError(f"a score of {name} lies outside 0-1")
     return Results(**fields)
 
 
