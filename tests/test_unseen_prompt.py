@@ -89,7 +89,7 @@ app.tracer.start_span("after both have closed").end()
         assert documents(spanscore.score(f"{version}.jsonl")) == ["dogs"]
 
 
-def traces(name, *, has_prompts, is_right=True):
+def traces(name, *, has_prompts, is_right=True, skipped=0):
     rows, trees = [], []
     for n in range(CASES):
         query, fact = f"What does plan {n} cost?", f"Plan {n} costs {100 + n} EUR."
@@ -97,7 +97,7 @@ def traces(name, *, has_prompts, is_right=True):
         rows.append(
             {"query": query, "relevant_docs": [f"d{n}"], "gold_facts": [fact], "reference": fact}
         )
-        calls = [chat(f"{fact}\n{query}", answer)] * has_prompts
+        calls = [chat(f"{fact}\n{query}", answer)] * (has_prompts and n >= skipped)
         trees.append(chain("ask", query, answer, search(query, (f"d{n}", fact)), *calls))
     write_rows("gold.jsonl", rows)
     return write(Path(f"{name}.jsonl"), encode(*trees))
@@ -124,3 +124,8 @@ def test_the_gate_says_that_it_saw_no_prompt_and_passes_no_loss_of_them(before, 
 def test_the_model_is_blamed_only_if_its_prompt_had_the_fact(seen, cause):
     results = spanscore.score(traces("run", has_prompts=seen, is_right=False))
     assert {case.cause for case in results.cases} == {cause}
+
+
+def test_a_pipeline_may_answer_some_questions_without_its_model():
+    candidate = traces("new", has_prompts=True, skipped=3)
+    assert spanscore.gate(candidate, traces("old", has_prompts=True)).verdict == "pass"

@@ -235,13 +235,14 @@ def unfinished_recording(why: str) -> Finding:
 
 
 def _lost_model_calls(pairing: Pairing) -> int:
-    """The number of cases that are now answered from their passages with no model call traced."""
+    """The number of cases whose model calls were traced, where the candidate traces none at all.
+
+    If it traces some, the pipeline itself may have skipped the model, as after an empty search.
+    """
+    if any(case.evidence and case.evidence.model_calls for case in pairing.after):
+        return 0
     pairs = ((a.evidence, b.evidence) for a, b in zip(pairing.before, pairing.after, strict=True))
-    return sum(
-        now.documents_assumed and not now.model_calls
-        for was, now in pairs
-        if was and now and was.model_calls
-    )
+    return sum(now.documents_assumed for was, now in pairs if was and now and was.model_calls)
 
 
 def _prompts_shrank_unseen(pairing: Pairing) -> bool:
