@@ -5,8 +5,6 @@ Each tool gets the same samples, and measures the five metrics that all three ha
 
 import json
 import sys
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import numpy as np
@@ -14,7 +12,7 @@ import numpy as np
 from bench.data import ROOT, write_rows
 from bench.markdown import table
 from bench.speed import peers
-from bench.speed.timing import timed
+from bench.speed.timing import SPANSCORE, scratch, timed
 from tests.scripted_server import Response, ScriptedServer, overlap_judge
 
 CASES = 60
@@ -29,6 +27,7 @@ METRICS = (
     "context_precision",
     "context_recall",
 )
+ALL_METRICS = (*METRICS, "citation_support", "context_relevancy")
 
 
 def samples():
@@ -75,38 +74,39 @@ def characters(body):
     return len("".join(texts)) + len(json.dumps(schema))
 
 
-def measure(command, script, read_scores):
+def measure(command, script, metrics, read_scores=list):
     """The cells of one tool's row. It stops unless every case got a score on every metric."""
-    with TemporaryDirectory() as name, ScriptedServer(script, LATENCY_SECONDS) as server:
-        folder = Path(name)
+    with scratch() as folder, ScriptedServer(script, LATENCY_SECONDS) as server:
         write_rows(folder / "samples.jsonl", samples())
         (folder / "gate.toml").write_text(SETTINGS, encoding="utf-8")
         with patch.dict("os.environ", OPENAI_BASE_URL=server.url, OPENAI_API_KEY="scripted"):
-            cold = timed(folder, *command, most=1)
+            first = timed(folder, *command, most=1)
             requests = list(server.requests)
-            warm = timed(folder, *command)
+            second = timed(folder, *command, most=1)
         scores = np.array(read_scores(json.loads((folder / "scores.json").read_bytes())), float)
-        if scores.shape != (CASES, len(METRICS)) or np.isnan(scores).any():
-            sys.exit(f"{command} left cases without scores: {scores}")
-        if len(server.requests) > len(requests):
-            sys.exit(f"{command} asked the judge again, in spite of its cache")
+    if scores.shape != (CASES, len(metrics)) or np.isnan(scores).any():
+        sys.exit(f"{command} left cases without scores: {scores}")
     chats = [body for body in requests if "messages" in body]
     calls = (f"{count / CASES:.3g}" for count in (len(chats), len(requests) - len(chats)))
     size = round(sum(map(characters, chats)) / CASES)
-    return *calls, size, f"{cold.wall:.1f} s", f"{cold.cpu:.1f} s", f"{warm.cpu:.1f} s"
+    times = (f"{seconds:.1f} s" for seconds in (first.wall, first.cpu, second.cpu))
+    return len(metrics), *calls, size, *times, len(server.requests) - len(requests)
 
 
-def our_scores(results):
-    return [[case["scores"][name] for name in METRICS] for case in results["cases"]]
+def measure_spanscore(metrics):
+    def scores(results):
+        return [[case["scores"][name] for name in metrics] for case in results["cases"]]
+
+    flags = ["--metrics", ",".join(metrics), "--out", "scores.json"]
+    return measure([*SPANSCORE, "score", "samples.jsonl", *flags], overlap_judge, metrics, scores)
 
 
 def tables():
-    ours = [sys.executable, "-m", "spanscore", "score", "samples.jsonl", "--out", "scores.json"]
-    ours += ["--metrics", ",".join(METRICS)]
-    rows = [["spanscore", *measure(ours, overlap_judge, our_scores)]]
+    rows = [["spanscore", *measure_spanscore(metrics)] for metrics in (ALL_METRICS, METRICS)]
     for peer in "ragas", "deepeval":
         command = [peers.program(peer), ROOT / "bench/judges/peers.py", peer, AT_ONCE]
         version = peers.REQUIREMENTS[peer][0].replace("==", " ")
-        rows.append([version, *measure(command, peer_judge, list)])
-    per_case = ["Chat calls a case", "Embedding calls", "Characters of prompt and schema"]
-    yield table(["Tool", *per_case, "First run, wall", "CPU", "Cached run, CPU"], rows)
+        rows.append([version, *measure(command, peer_judge, METRICS)])
+    per_case = ["Chat calls a case", "Embedding calls a case", "Characters sent a case"]
+    runs = ["First run, wall", "Its CPU", "Cached run, CPU", "Its calls, in all"]
+    yield table(["Tool", "Metrics", *per_case, *runs], rows)
