@@ -5,7 +5,6 @@ A benchmark is a module under bench/ with a function `tables()`, which yields Ma
 such as `speed.growth`. Its block lies between `<!-- begin NAME -->` and `<!-- end NAME -->`.
 """
 
-import os
 import re
 from contextlib import chdir
 from datetime import date
@@ -15,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 from spanscore._util.files import write_file
 
-FOLDER = Path(__file__).parent
+FOLDER = Path(__file__).resolve().parent
 README = FOLDER / "README.md"
 BLOCK = re.compile(r"^<!-- begin (\S+) -->\n(.*?)^<!-- end \1 -->$", re.MULTILINE | re.DOTALL)
 
@@ -30,15 +29,12 @@ def measure(name: str) -> str:
 
     It runs in an empty folder, so it may write files there and meets no gate.toml or gold.jsonl.
     """
-    start, parts = _cpu_seconds(), []
-    benchmark = import_module(f"bench.{name}")
+    benchmark, parts = import_module(f"bench.{name}"), []
     with TemporaryDirectory() as folder, chdir(folder):
         for part in benchmark.tables():
             print(part, end="\n\n", flush=True)
             parts.append(part)
-    spent = _cpu_seconds() - start
-    stamp = f"<sub>`python -m bench {name}`, {date.today()}, {spent:,.0f} CPU seconds</sub>"
-    return "\n\n".join([*parts, stamp])
+    return "\n\n".join([*parts, f"<sub>`python -m bench {name}`, {date.today()}</sub>"])
 
 
 def publish(name: str, text: str, readme: Path = README) -> None:
@@ -49,8 +45,3 @@ def publish(name: str, text: str, readme: Path = README) -> None:
         return fresh if block[1] == name else block[0]
 
     write_file(readme, BLOCK.sub(replaced, readme.read_text(encoding="utf-8")))
-
-
-def _cpu_seconds() -> float:
-    times = os.times()
-    return times.user + times.system + times.children_user + times.children_system

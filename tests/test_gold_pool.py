@@ -248,7 +248,7 @@ def test_grading_the_pool_settles_a_gate_that_had_no_verdict(pool, cli, grade, c
 
 
 def test_on_trec_pooling_gives_the_verdicts_of_the_full_grades(shared):
-    better, worse = measure([("mono_h3", "p_bm25"), ("p_bm25", "mono_h3")])
+    better, worse = measure([("mono_h3", "p_bm25")])
     assert (better.is_better, worse.is_better) == (True, False)
     assert (better.before, better.after, better.truth) == ("inconclusive", "pass", "pass")
     assert (worse.before, worse.after, worse.truth) == ("inconclusive", "block", "block")

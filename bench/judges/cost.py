@@ -1,6 +1,7 @@
-"""What judging costs beside ragas and deepeval, against a scripted judge with 200 ms latency.
+"""What judging costs beside ragas and deepeval, against a scripted judge.
 
 Each tool gets the same samples, and measures the five metrics that all three have.
+The judge answers at once: how long a real one takes follows from the calls and their size.
 """
 
 import json
@@ -17,7 +18,6 @@ from tests.scripted_server import Response, ScriptedServer, overlap_judge
 
 CASES = 60
 CASE_CHARACTERS = 3_942
-LATENCY_SECONDS = 0.2
 AT_ONCE = 16
 SETTINGS = f'[judge]\nmodel = "scripted"\nconcurrency = {AT_ONCE}\n'
 METRICS = (
@@ -76,7 +76,7 @@ def characters(body):
 
 def measure(command, script, metrics, read_scores=list):
     """The cells of one tool's row. It stops unless every case got a score on every metric."""
-    with scratch() as folder, ScriptedServer(script, LATENCY_SECONDS) as server:
+    with scratch() as folder, ScriptedServer(script) as server:
         write_rows(folder / "samples.jsonl", samples())
         (folder / "gate.toml").write_text(SETTINGS, encoding="utf-8")
         with patch.dict("os.environ", OPENAI_BASE_URL=server.url, OPENAI_API_KEY="scripted"):
@@ -89,7 +89,7 @@ def measure(command, script, metrics, read_scores=list):
     chats = [body for body in requests if "messages" in body]
     calls = (f"{count / CASES:.3g}" for count in (len(chats), len(requests) - len(chats)))
     size = round(sum(map(characters, chats)) / CASES)
-    times = (f"{seconds:.1f} s" for seconds in (first.wall, first.cpu, second.cpu))
+    times = (f"{seconds:.1f} s" for seconds in (first.cpu, second.cpu))
     return len(metrics), *calls, size, *times, len(server.requests) - len(requests)
 
 
@@ -108,5 +108,5 @@ def tables():
         version = peers.REQUIREMENTS[peer][0].replace("==", " ")
         rows.append([version, *measure(command, peer_judge, METRICS)])
     per_case = ["Chat calls a case", "Embedding calls a case", "Characters sent a case"]
-    runs = ["First run, wall", "Its CPU", "Cached run, CPU", "Its calls, in all"]
+    runs = ["First run, CPU", "Cached run, CPU", "Its calls, in all"]
     yield table(["Tool", "Metrics", *per_case, *runs], rows)

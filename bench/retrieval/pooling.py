@@ -7,11 +7,11 @@ from NIST's file, merged and gated again. The verdict on all of NIST's grades is
 
 import csv
 import io
-import random
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import redirect_stdout
-from itertools import permutations
+from functools import cache
+from itertools import combinations, permutations
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -23,7 +23,6 @@ from spanscore.cli.app import main as command_line
 
 TREC = DATA / "trec_dl21"
 BM25 = "p_bm25"
-OTHER_PAIRS = 200  # drawn at random from those without BM25
 FULL, START, POOLED, SHEET = "full.jsonl", "start.jsonl", "pooled.jsonl", "sheet.csv"
 
 Grades = dict[str, dict[str, int]]  # by topic, then by passage
@@ -93,25 +92,34 @@ def grade_sheet(nist: Grades) -> int:
     return len(rows)
 
 
-def compare(candidate: str, baseline: str, nist: Grades, ndcg: dict[str, float]) -> Comparison:
-    """Takes one pair from the starting grades, through a pool of its own, to a second verdict."""
-    runs = f"{candidate}.jsonl", f"{baseline}.jsonl"
+def pool(runs: tuple[str, str], nist: Grades) -> int:
+    """Pools two runs from the starting grades into POOLED. Returns the length of their sheet."""
     Path(POOLED).write_bytes(Path(START).read_bytes())
     Path(SHEET).unlink(missing_ok=True)
-    run_command("gold", "pool", *runs, "--gold", POOLED, "--out", SHEET)
+    run_command("gold", "pool", *(f"{run}.jsonl" for run in runs), "--gold", POOLED, "--out", SHEET)
     graded = grade_sheet(nist)
     run_command("gold", "add", SHEET, "--gold", POOLED)
-    truth, before, after = (spanscore.gate(*runs, gold=g).verdict for g in (FULL, START, POOLED))
-    return Comparison(ndcg[candidate] > ndcg[baseline], truth, before, after, graded)
+    return graded
 
 
-def measure(pairs: list[tuple[str, str]]) -> list[Comparison]:
-    """Compares each candidate with its baseline, in the working folder."""
+def score(run: str, gold: str) -> spanscore.Results:
+    return spanscore.score(f"{run}.jsonl", gold=gold)
+
+
+def measure(pairs: Iterable[tuple[str, str]]) -> Iterator[Comparison]:
+    """Compares each pair both ways, first with its first run as the candidate."""
     nist = read_grades(TREC / "qrels.txt")
     write_inputs(nist)
-    names = {name for pair in pairs for name in pair}
-    ndcg = {n: spanscore.score(f"{n}.jsonl", gold=FULL).metrics["ndcg@10"].mean for n in names}
-    return [compare(candidate, baseline, nist, ndcg) for candidate, baseline in pairs]
+    score_once = cache(score)
+    for pair in pairs:
+        graded = pool(pair, nist)
+        runs = [(score_once(run, FULL), score_once(run, START), score(run, POOLED)) for run in pair]
+        for candidate, baseline in permutations(runs):
+            ours, theirs = (run[0].metrics["ndcg@10"].mean for run in (candidate, baseline))
+            truth, before, after = (
+                each.verdict for each in map(spanscore.gate, candidate, baseline)
+            )
+            yield Comparison(ours > theirs, truth, before, after, graded)
 
 
 def counts(pairs: list[Comparison]) -> dict[str, int]:
@@ -119,7 +127,7 @@ def counts(pairs: list[Comparison]) -> dict[str, int]:
     worse = [pair for pair in pairs if pair.truth == "block"]
     others = [pair for pair in pairs if pair.truth != "block"]
     return {
-        "Pairs": len(pairs),
+        "All": len(pairs),
         "Rows in the median sheet": round(median(pair.graded for pair in pairs)),
         "**Truly better candidates**": len(better),
         "blocked before pooling": sum(pair.before == "block" for pair in better),
@@ -133,9 +141,8 @@ def counts(pairs: list[Comparison]) -> dict[str, int]:
 
 
 def tables() -> Iterator[str]:
-    pairs = list(permutations(sorted(path.stem for path in TREC.glob("runs/*.txt")), 2))
-    with_bm25 = counts(measure([pair for pair in pairs if BM25 in pair]))
-    drawn = random.Random(0).sample([pair for pair in pairs if BM25 not in pair], OTHER_PAIRS)
-    without = counts(measure(drawn))
+    pairs = list(combinations(sorted(path.stem for path in TREC.glob("runs/*.txt")), 2))
+    with_bm25 = counts([*measure(pair for pair in pairs if BM25 in pair)])
+    without = counts([*measure(pair for pair in pairs if BM25 not in pair)])
     rows = ([name, count, without[name]] for name, count in with_bm25.items())
-    yield table(["", "Each run and BM25, both ways", "Random pairs of the others"], rows)
+    yield table(["Ordered pairs of runs", "With BM25", "Without"], rows)
