@@ -30,7 +30,8 @@ def read_rows(path: Path) -> list[dict]:
 
 
 def write_rows(path: Path, rows) -> Path:
-    path.write_text("".join(f"{json.dumps(row)}\n" for row in rows), encoding="utf-8")
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(f"{json.dumps(row)}\n" for row in rows)
     return path
 
 

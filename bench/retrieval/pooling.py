@@ -116,10 +116,8 @@ def measure(pairs: Iterable[tuple[str, str]]) -> Iterator[Comparison]:
         runs = [(score_once(run, FULL), score_once(run, START), score(run, POOLED)) for run in pair]
         for candidate, baseline in permutations(runs):
             ours, theirs = (run[0].metrics["ndcg@10"].mean for run in (candidate, baseline))
-            truth, before, after = (
-                each.verdict for each in map(spanscore.gate, candidate, baseline)
-            )
-            yield Comparison(ours > theirs, truth, before, after, graded)
+            verdicts = (decision.verdict for decision in map(spanscore.gate, candidate, baseline))
+            yield Comparison(ours > theirs, *verdicts, graded)
 
 
 def counts(pairs: list[Comparison]) -> dict[str, int]:
