@@ -7,7 +7,7 @@ import json
 import random
 import sys
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, groupby, islice
 from pathlib import Path
 
@@ -15,6 +15,7 @@ import numpy as np
 from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
+from bench.data import write_rows
 from bench.speed import spans
 from bench.speed.exchanges import Exchange, Shape, exchanges, right_scores
 
@@ -177,11 +178,6 @@ def as_frame(line: str | bytes) -> bytes:
 def _with_base64_ids(fields: dict) -> dict:
     ids = fields.keys() & {"traceId", "spanId", "parentSpanId"}
     return fields | {key: b64encode(bytes.fromhex(fields[key])).decode() for key in ids}
-
-
-def write_rows(path: Path, rows: Iterable[dict]) -> None:
-    with path.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps(row) + "\n" for row in rows)
 
 
 # The layout, and what is particular to its shape.

@@ -2,13 +2,12 @@
 
 import shutil
 from collections.abc import Iterator
-from pathlib import Path
 
+from bench.data import ROOT
 from bench.markdown import table
 from bench.speed import workloads
 from bench.speed.timing import SIDE_BY_SIDE, Job, scaled, scratch, side_by_side, time_job
 
-ROOT = Path(__file__).parents[2]
 IMPORTS = "import numpy, typer, rich.table"
 BARE_PASS = Job("import json\nfor line in open('run.jsonl', encoding='utf-8'): json.loads(line)")
 WORKLOADS = [
