@@ -317,10 +317,16 @@ def test_a_widened_sweep_asks_only_what_is_new(ask, cli):
     code = "def answer(q, k, chunk):\n    note(f'{k}/{chunk}')\n    return 'Yes'"
     rows = [{"query": "a", "reference_answer": "Yes"}]
     ask(code, rows, "--param", "k=1,2", "--param", "chunk=7")
+    assert ask(code, rows, "--param", "k=1,2,3", "--param", "chunk=7").code == 2  # outside git
+    git = ["git", "-c", "user.name=a", "-c", "user.email=a@example.com"]
+    for command in ["init"], ["add", "app.py"], ["commit", "-m", "Start"]:
+        subprocess.run([*git, *command], check=True, capture_output=True)
+    ask(code, rows, "--param", "k=1,2", "--param", "chunk=7", "--replace")
+    assert ask(f"{code}  # edited", rows, "--param", "k=1,2,3", "--param", "chunk=7").code == 2
     assert ask(code, rows, "--param", "k=1,2,3", "--param", "chunk=8").code == 2
     widened = ask(code, rows, "--param", "k=1,2,3", "--param", "chunk=7", "--json")
     assert [run["run"] for run in widened.json] == ["k=1", "k=2", "k=3"]
-    assert asked() == ["1/7", "2/7", "3/7"] and "Keeping 2 runs" in widened.text
+    assert asked() == ["1/7", "2/7"] * 2 + ["3/7"] and "Keeping 2 runs" in widened.text
 
     ask(code, rows, "--param", "k=5", "--param", "chunk=7,8")
     assert "chunk=8 k=5" in cli("rank", "out").text

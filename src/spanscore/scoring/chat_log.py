@@ -180,9 +180,8 @@ def _prompt(exchange: _Exchange, at: int, is_last: bool) -> list[Message]:
     """
     messages = exchange.log.messages
     first = max(min(at - _RECENT, exchange.start if is_last else at), 0)
-    return [messages[old] for old in sorted({0, exchange.start}) if old < first] + messages[
-        first:at
-    ]
+    kept = [messages[old] for old in sorted({0, exchange.start}) if old < first]
+    return kept + messages[first:at]
 
 
 def _results(messages: list[Message], at: int) -> Iterator[int | None]:

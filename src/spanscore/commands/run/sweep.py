@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from spanscore._util.recording import failed_recording
+from spanscore.commands.run import git
 from spanscore.commands.run.destination import FILE_NAME, Destination, places_of
 from spanscore.commands.run.params import Combination
 from spanscore.commands.run.record import (
@@ -85,14 +86,15 @@ def _already_recorded(
     """By name, the runs that a widened sweep can keep. Each comes with its place and its draft.
 
     A sweep that adds no run keeps none, since it is meant as a new recording. A run that has a
-    draft is left to that, which knows whether the code has changed.
+    draft is left to that, which knows whether the code has changed. Outside git, or with
+    uncommitted edits, nothing shows that the pipeline is still the same, so none is kept.
     """
     kept = {
         combination.name: place
         for combination, place, draft in runs
         if place and not (draft and draft.exists()) and _holds(place, combination)
     }
-    if len(kept) == len(runs):
+    if not kept or len(kept) == len(runs) or not git.commit() or git.edited_files():
         return {}
     return {name: Recording(place, *size_of(place / FILE_NAME)) for name, place in kept.items()}
 
