@@ -113,7 +113,8 @@ def _exchange(
         answer = writer.refusal()
     else:
         sentences = []
-        for _ in range(rng.randint(1, 2 * shape.answer_length - 1)):
+        share = random.Random(row["id"]).random()  # the same at every size, so that lengths scale
+        for _ in range(1 + int(share * (2 * shape.answer_length - 1))):
             source = min(int(rng.expovariate(1)), shape.passages - 1)
             sentence = writer.reworded(rng.choice(documents[found[source]]))
             sentences.append(f"{sentence[:-1]} [{source + 1}]." if rng.random() < 0.5 else sentence)

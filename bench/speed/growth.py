@@ -59,8 +59,8 @@ def by_history(folder: Path, size: int) -> Job:
     return jobs.score(folder, Shape(6, calls=isqrt(size)), AGENT)
 
 
-def by_tags(folder: Path, size: int) -> Job:
-    return jobs.gate(folder, Shape(20 * size, tags=size))
+def by_tags(job, *arguments) -> Maker:
+    return lambda folder, size: job(folder, Shape(20 * size, tags=size), *arguments)
 
 
 def on_tables(field: str, command: str, says: str, **sizes: int) -> Maker:
@@ -107,14 +107,13 @@ ROWS = [
     Row("score", "turns of a traced conversation", 150, in_one_conversation(jobs.RAG)),
     Row("score", "turns of a chat log", 100, in_one_conversation(w.chat_log)),
     Row("score", "repeats", 15, by("repeats", jobs.score, cases=10)),
-    Row("score --by tag", "tags", 10, by("tags", jobs.on_results, BY_TAG, "topic-1", cases=300)),
+    Row("score --by tag", "tags, of 20 cases each", 15, by_tags(jobs.on_results, BY_TAG, "topic")),
     Row("score", "cases for a judge", 50, by_cases(jobs.with_judge, "score run.jsonl", "faith")),
     Row("inspect", "traces", 150, by_cases(jobs.inspect)),
     on_stored("gate", "cases", by_cases(jobs.gate)),
     on_stored("gate", "cases, with `--unpaired`", by_cases(jobs.gate, "--unpaired")),
     on_stored("gate", "cases, with an anchor", by_cases(jobs.gate_with_anchor)),
-    Row("gate", "tags, of 20 cases each", 15, by_tags),
-    Row("gate", "repeats", 10, by("repeats", jobs.gate, cases=10)),
+    Row("gate", "tags, of 20 cases each", 15, by_tags(jobs.gate)),
     Row("gate", "metrics", 30, on_tables("metrics", GATE, "recall@1", cases=100)),
     on_stored("accept", "cases", by_cases(jobs.accept)),
     on_stored("compare", "cases", on_results(f"compare {BOTH}", "mrr")),
