@@ -12,11 +12,12 @@ from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bench.data import write_rows
 from bench.speed import spans, workloads
 from bench.speed.exchanges import Shape, corpus, exchanges
 from bench.speed.stand_in import PROJECT, stand_in
 from bench.speed.timing import Job, prepare
-from bench.speed.workloads import Layout, check, write_rows
+from bench.speed.workloads import Layout, check
 
 PIPELINE = Path(__file__).with_name("pipeline.py")
 RAG = workloads.traced()
