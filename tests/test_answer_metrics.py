@@ -12,6 +12,7 @@ from spanscore.metrics.refusal import false_refusal
 from spanscore.model.case import Case, Document, GoldRow, Run, ToolCall
 from spanscore.model.outcome import Failed, Scored, Skipped
 from spanscore.scoring.survey import survey
+from spanscore.text.answers.words import split_words
 
 FARES = "A day pass costs 1,500 EUR and is valid on four ferries. Marta Okafor founded the line."
 QUERY = "What does a day pass cost?"
@@ -260,3 +261,9 @@ def test_a_confirmation_in_the_questions_words_is_grounded_if_a_tool_says_so(sta
         "tool_calls": [call],
     }
     assert spanscore.score([row]).cases[0].scores.get("answer_grounding") == score
+
+
+def test_an_accent_does_not_divide_a_word():
+    row = {"query": "¿Dónde?", "reference_answer": "cafetería", "answer": "La librería."}
+    assert spanscore.score([row]).cases[0].scores["answer_match"] == 0
+    assert split_words("café según größe") == ["café", "según", "größe"]

@@ -99,7 +99,7 @@ ROWS = [
     Row("score", "depth of a trace", 19, by_spans(200, nested=True)),
     Row("score", "passages in a prompt", 100, by("passages", jobs.score, cases=10)),
     Row("score", "passage length", 200, by("passage_length", jobs.score, cases=10)),
-    Row("score", "answer length", 12, by("answer_length", jobs.score, cases=60)),
+    Row("score", "answer length", 60, by("answer_length", jobs.score, cases=15)),
     Row("score", "gold facts, and the passages that hold them", 50, by_facts),
     Row("score", "reference answers", 200, by("references", jobs.score, w.samples, cases=10)),
     Row("score", "parallel tool calls", 50, by("calls", jobs.score, ALL_AT_ONCE, cases=10)),

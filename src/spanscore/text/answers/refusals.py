@@ -163,7 +163,7 @@ def clauses(sentence: str) -> list[str]:
     return [clause for part in parts if (clause := part.strip(" ,"))]
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)  # A long answer must outlast its own sentences here.
 def declines(text: str, phrases: tuple[str, ...] = ()) -> bool:
     """Whether plain text says that no answer is to be had, or holds one of the user's phrases."""
     if has_phrase(text, phrases) or _DENIAL_IN_ONE_PHRASE.search(text):

@@ -30,7 +30,7 @@ _UNSPACED = _HAN + _HIRAGANA + _KATAKANA + _ALPHABETIC_UNSPACED
 _ACCENTS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f"
 _INDIC = "\u0900-\u0963\u0970-\u0dff"  # \w leaves out their vowel signs
 _WORD = re.compile(
-    rf"[a-z]+(?![^\x00-\x7f])|[{_HAN}]+|[{_HIRAGANA}]+|[{_KATAKANA}]+|[{_ALPHABETIC_UNSPACED}]+"
+    rf"[a-z]++(?![^\x00-\x7f])|[{_HAN}]+|[{_HIRAGANA}]+|[{_KATAKANA}]+|[{_ALPHABETIC_UNSPACED}]+"
     rf"|(?:[^\W\d_{_UNSPACED}]|[{_ACCENTS}{_INDIC}])+|[%€$£¥₹°]"
 )
 _IN_HAN = re.compile(f"[{_HAN}]")
