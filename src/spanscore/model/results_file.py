@@ -137,13 +137,15 @@ def _with_passages(
     """The results with `convert` applied to the text of every passage in their evidence."""
 
     @cache  # Cases share their passages.
-    def document(each: Document) -> Document:
-        return Document(each.id, convert(each.text)) if each.text else each
+    def document(id: str | None, text: str) -> Document:
+        return Document(id, convert(text))
+
+    def listed(documents: tuple[Document, ...] | None) -> tuple[Document, ...] | None:
+        return documents and tuple([document(d.id, d.text) if d.text else d for d in documents])
 
     def converted(case: Case) -> Case:
-        documents = candidates = case.documents and tuple(map(document, case.documents))
-        if case.candidates != case.documents:
-            candidates = case.candidates and tuple(map(document, case.candidates))
+        documents = listed(case.documents)
+        candidates = documents if case.candidates == case.documents else listed(case.candidates)
         return structs.replace(case, documents=documents, candidates=candidates)
 
     for result in cases:

@@ -19,6 +19,7 @@ from spanscore.tables.columns import (
     Rows,
     fields_of,
 )
+from spanscore.tables.formats import trec
 from spanscore.tables.formats.layouts import in_our_layout
 from spanscore.tables.reader import Table
 
@@ -86,8 +87,11 @@ class Dataset(Table):
 
     def unmapped_rows(self) -> Rows:
         """The rows in which the paths of [columns] are looked up."""
-        written = islice(super().rows(), PEEK_ROWS if self._peek else None)
-        self.layout, rows = in_our_layout(written, self.path)
+        most = PEEK_ROWS if self._peek else None
+        if form := self.trec_form():
+            self.layout, rows = trec.read_lines(islice(self._lines(), most), form, self.path)
+        else:
+            self.layout, rows = in_our_layout(islice(super().rows(), most), self.path)
         return rows
 
     def _scores_in(self, rows: list[Cells]) -> dict[str, str]:

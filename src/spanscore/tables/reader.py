@@ -64,17 +64,21 @@ class Table:
             yield from self._sheet_rows()
             return
         text = self.text()
-        start = json_rows.skip_gap(text, 0)
         try:
-            if json_rows.START.match(text, start):
+            if self._is_json():
                 yield from json_rows.json_rows(text, self._lines(), self.path, self._rows_at)
-            elif form := trec.form_of(self._lines()):
-                yield from trec.read_lines(self._lines(), form, self.path)
             elif text.strip():
                 yield from self._csv_rows(self._lines())
         except RecursionError:
             message = "nests its values hundreds of levels deep. Flatten them."
             raise InputError(message, self.path) from None
+
+    def trec_form(self) -> str | None:
+        """The form of the file's lines, if they are TREC's, which have no header."""
+        return None if self.is_workbook or self._is_json() else trec.form_of(self._lines())
+
+    def _is_json(self) -> bool:
+        return bool(json_rows.START.match(self.text(), json_rows.skip_gap(self.text(), 0)))
 
     def text(self) -> str:
         """The file's text, with plain line ends. It is read once, since it may be a pipe."""

@@ -23,7 +23,7 @@ def in_our_layout(rows: Rows, path: Path) -> tuple[str | None, Rows]:
         return None, rows
     rows = chain([first], rows)
     if name := trec.kind_of(first[1]):
-        return name, trec.by_topic(rows, name, path)
+        return name, trec.read_rows(rows, name, path)
     for layout in (adk, hotpotqa, llamaindex, squad):
         if layout.fits(first[1]):
             return layout.NAME, _expanded(rows, layout, path)

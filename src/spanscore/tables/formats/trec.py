@@ -4,6 +4,7 @@ import re
 from array import array
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+from math import isfinite
 from pathlib import Path
 
 from spanscore.errors import InputError
@@ -33,33 +34,41 @@ _COLUMNS = {
     "iteration": "iteration iter q0",
     "tag": "tag run_id system",
 }
-# Without a header: the form of a line, and the column of each of its words.
+_SPELLINGS = spellings(_COLUMNS)
+# Without a header: the kind of file, and a line's topic, document and number.
 _LINES = {
-    QRELS_LINE: (
-        re.compile(r"[^\s,;]+\s+(Q?0|[\d.]+)\s+\S+\s+-?\d+(\.\d+)?\s*"),
-        ("query_id", "iteration", "doc_id", "score"),
-    ),
+    QRELS_LINE: (QRELS, re.compile(r"([^\s,;]+)\s+(?:Q?0|[\d.]+)\s+(\S+)\s+(-?\d+(?:\.\d+)?)")),
     RUN_LINE: (
-        re.compile(r"[^\s,;]+\s+([Qq]0|\d+)\s+\S+\s+\d+\s+[-+]?[\d.]+([eE][-+]?\d+)?(\s.*)?\s*"),
-        ("query_id", "iteration", "doc_id", "rank", "score"),
+        RUN,
+        re.compile(
+            r"([^\s,;]+)\s+(?:[Qq]0|\d+)\s+(\S+)\s+\d+"
+            r"\s+([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?:\s.*)?"
+        ),
     ),
 }
+
+Entry = tuple[int, str, str, float, Cells]  # a line, its topic, document and number, and its row
 
 
 def form_of(head: Iterable[str]) -> str | None:
     """The form that the first lines of a file have, if it is one of TREC's."""
     first = [text for _, text in islice(_without_comments(head), 2)]
-    fitting = (form for form, (line, _) in _LINES.items() if all(map(line.fullmatch, first)))
+    fitting = (form for form, (_, line) in _LINES.items() if all(map(line.fullmatch, first)))
     return next(fitting, None) if first else None
 
 
-def read_lines(lines: Iterable[str], form: str, path: Path) -> Rows:
-    """A row for each line of a file in that form."""
-    pattern, columns = _LINES[form]
-    for line, text in _without_comments(lines):
-        if not pattern.fullmatch(text):
-            raise InputError(f"is not like the lines above it. Write it as {form}.", path, line)
-        yield line, dict(zip(columns, text.split(), strict=False))
+def read_lines(lines: Iterable[str], form: str, path: Path) -> tuple[str, Rows]:
+    """The kind of a file in that form, and a row for each of its topics."""
+    kind, pattern = _LINES[form]
+
+    def entries() -> Iterator[Entry]:
+        for line, text in _without_comments(lines):
+            found = pattern.fullmatch(text)
+            if not found or not isfinite(value := float(found[3])):
+                raise InputError(f"is not like the lines above it. Write it as {form}.", path, line)
+            yield line, found[1], found[2], value, {}
+
+    return kind, _by_topic(entries(), kind, path)
 
 
 def kind_of(row: Cells) -> str | None:
@@ -71,31 +80,41 @@ def kind_of(row: Cells) -> str | None:
     return RUN if "rank" in fields else QRELS if "value" in fields else None
 
 
-def by_topic(rows: Rows, kind: str, path: Path) -> Rows:
-    """A row for each topic: with its grades, or with its documents in trec_eval's order.
-
-    That is by falling score in single precision, and among equal scores by falling id. Ranks count
-    only in a file that has no scores.
-    """
-    topics: dict[str, tuple[int, Cells, dict[str, float]]] = {}
+def read_rows(rows: Rows, kind: str, path: Path) -> Rows:
+    """A row for each topic of a table. Ranks count only in one that has no scores."""
     first_row = next(rows)
     columns = fields_of(first_row[1], _COLUMNS)
-    number_column = columns.get("value") or columns["rank"]
+    wanted = columns["id"], columns["document"], columns.get("value") or columns["rank"]
     sign = 1 if "value" in columns else -1
-    for line, row in chain([first_row], rows):
-        try:
-            topic, document, value = _entry(row, columns["id"], columns["document"], number_column)
-        except CellError as error:
-            raise InputError(str(error), path, line) from None
+
+    def entries() -> Iterator[Entry]:
+        for line, row in chain([first_row], rows):
+            try:
+                topic, document, value = _entry(row, *wanted)
+            except CellError as error:
+                raise InputError(str(error), path, line) from None
+            yield line, topic, document, sign * value, row
+
+    return _by_topic(entries(), kind, path, columns.get("query"))
+
+
+def _by_topic(entries: Iterable[Entry], kind: str, path: Path, query: str | None = None) -> Rows:
+    """A row for each topic: with its grades, or with its documents in trec_eval's order.
+
+    That is by falling score in single precision, and among equal scores by falling id. `query` is
+    the column of the question, if there is one.
+    """
+    topics: dict[str, tuple[int, Cells, dict[str, float]]] = {}
+    for line, topic, document, value, row in entries:
         _, _, values = topics.get(topic) or topics.setdefault(topic, (line, row, {}))
         if document in values and (kind == RUN or values[document] != value):
             fault = f"lists '{document}' for the topic '{topic}' a second time."
             raise InputError(f"{fault} Keep one of the lines, and one run to a file.", path, line)
-        values[document] = sign * value
+        values[document] = value
     for topic, (line, first, values) in topics.items():
         row = {"id": topic} | _other_cells(first)
-        if "query" in columns:
-            row["query"] = first.get(columns["query"])
+        if query:
+            row["query"] = first.get(query)
         if kind == QRELS:
             yield line, row | {"relevant_docs": values}
         else:
@@ -104,8 +123,7 @@ def by_topic(rows: Rows, kind: str, path: Path) -> Rows:
 
 
 def _other_cells(row: Cells) -> Cells:
-    known = spellings(_COLUMNS)
-    return {column: cell for column, cell in row.items() if plain(column) not in known}
+    return {column: cell for column, cell in row.items() if plain(column) not in _SPELLINGS}
 
 
 def _entry(row: Cells, *columns: str) -> tuple[str, str, float]:
