@@ -12,6 +12,7 @@ from bench.speed import peers, workloads
 from bench.speed.timing import SIDE_BY_SIDE, scaled, scratch, side_by_side, spanscore, timed
 
 TOOL_METRICS = ("tool_selection", "tool_arguments", "tool_order")
+ANSWER_METRICS = ("answer_match", "answer_grounding", "broken_answer", "false_refusal")
 RANKING_METRICS = ("recall@10", "mrr", "ndcg@10")
 
 # Each prints its results as JSON on its last line.
@@ -43,6 +44,7 @@ def tool_calls(folder: Path, cases: int) -> Rows:
     """agentevals scores 1 where the calls are just those expected, as all three of ours then do."""
     workloads.write_named(folder, "agent", cases)
     _write_eval_set(folder)
+    _ask_only_for_tools(folder)
     flags = "--gold", "gold.jsonl", "--metrics", ",".join(TOOL_METRICS), "--out", "results.json"
     ours = spanscore(folder, "score", "run.jsonl", *flags)
     command = peers.program("agentevals", "agentevals"), "run", "run.jsonl", "-e", "evalset.json"
@@ -101,6 +103,15 @@ def tables() -> Iterator[str]:
 
 def _last_line(output: str) -> list:
     return json.loads(output.splitlines()[-1])
+
+
+def _ask_only_for_tools(folder: Path) -> None:
+    """Leaves the gold set with what the eval set has, and switches off the metrics of answers."""
+    rows = map(json.loads, (folder / "gold.jsonl").read_bytes().splitlines())
+    kept = ({key: row[key] for key in ("id", "query", "expected_tools")} for row in rows)
+    (folder / "gold.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in kept))
+    switches = "".join(f"{name} = false\n" for name in ANSWER_METRICS)
+    (folder / "gate.toml").write_text(f"[thresholds]\n{switches}")
 
 
 def _write_eval_set(folder: Path) -> None:
