@@ -77,3 +77,19 @@ def test_a_large_run_scores_as_it_does_on_one_core(tmp_path, monkeypatch):
     monkeypatch.setattr(parallel, "usable_cores", lambda: 1)
     assert len(shared) == 1100
     assert shared == spanscore.score(path).rows()
+
+
+def test_ctrl_c_during_a_fork_is_neither_lost_nor_a_hang():
+    code = """
+import os, signal, time
+from spanscore._util import parallel
+signal.signal(signal.SIGINT, signal.default_int_handler)
+os.register_at_fork(after_in_parent=lambda: os.kill(os.getpid(), signal.SIGINT))
+parallel.usable_cores = lambda: 2
+try:
+    list(parallel.parallel_map(lambda item: time.sleep(0.01), range(10_000)))
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=30)
+    assert (done.stdout, done.stderr) == ("interrupted\n", "")

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from spanscore._util.progress import progress
@@ -47,14 +48,18 @@ def parallel_map(function: Callable[[Item], Output], items: Sequence[Item]) -> I
         return
     context = multiprocessing.get_context("fork")
     task = (lambda place: function(items[place]),)
+    pool = ProcessPoolExecutor(workers, context, _start_worker, task)
     try:
-        with ProcessPoolExecutor(workers, context, _start_worker, task) as pool:
-            yield from pool.map(_run_task, range(len(items)))
+        with _interrupt_held_back():
+            outputs = pool.map(_run_task, range(len(items)))
+        yield from outputs
     except BrokenExecutor as error:
         raise SpanscoreError(
             "a worker process was killed, probably for lack of memory. Score fewer traces at"
             " once, or use a larger machine."
         ) from error
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def map_in_batches(
@@ -76,6 +81,16 @@ def map_in_batches(
             outputs += batch
             advance(len(batch))
     return outputs
+
+
+@contextmanager
+def _interrupt_held_back() -> Iterator[None]:
+    """Delays Ctrl-C until the block ends. During a fork it could be lost, or leave a lock held."""
+    usual = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
 
 
 def _start_worker(task: Callable[[int], Any]) -> None:
