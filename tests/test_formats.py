@@ -1,5 +1,6 @@
 """The standard formats of the field, read as they are."""
 
+import gzip
 import json
 from pathlib import Path
 
@@ -361,3 +362,14 @@ def test_a_first_row_that_is_longer_than_the_peek_shows_its_kind(monkeypatch):
     ]
     Path("log.jsonl").write_text(json.dumps({"messages": turn * 5}) + "\n")
     assert spanscore.score("log.jsonl").cases[0].evidence.answer == "No"
+
+
+@pytest.mark.parametrize("packed", ["run", "qrels"])
+def test_a_compressed_trec_file_is_the_one_that_the_error_names(cli, packed):
+    files = {"run": b"q1 Q0 d1 1 2.5 mine\n", "qrels": b"q1 0 d1 1\n"}
+    files[f"{packed}.gz"] = gzip.compress(files.pop(packed))
+    for name, content in files.items():
+        Path(name).write_bytes(content)
+    run, qrels = sorted(files, reverse=True)
+    done = cli("score", run, "--gold", qrels)
+    assert done.code == 2 and f"{packed}.gz" in done.text and "unpack it" in done.text.lower()

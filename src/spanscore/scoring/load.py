@@ -29,6 +29,7 @@ from spanscore.tables.gold import gold_rows, require_questions
 from spanscore.tables.unplaced import unplaced
 from spanscore.text.fingerprint import sample_ids
 from spanscore.text.names import unique_names
+from spanscore.traces.files import is_trace_file
 
 log = logging.getLogger(__name__)
 
@@ -201,6 +202,8 @@ class RunLoader:
         kind = file_kind(path, self.config)
         if kind == "results":
             return [_with_built_in_traits(results) for results in read_results(path) or ()]
+        if path.suffix == ".gz" and path.is_file() and not is_trace_file(path):
+            raise InputError("holds no spans. If it is a table or a TREC run, unpack it.", path)
         return [] if kind == "traces" else self._read_table(open_run(path, self.config), kind)
 
     def _read_table(self, table: Dataset, kind: FileKind) -> Sequence[Run | Results]:

@@ -48,17 +48,20 @@ def warn_of_failures(results: Results) -> None:
         for name, summary in results.metrics.items()
         if not summary.scored and (metric := built_in(name)) and metric.always
     }
-    names: dict[str, dict[str, None]] = defaultdict(dict)  # by reason; dicts keep their order
+    names: dict[str, Counter[str]] = defaultdict(Counter)  # by reason; dicts keep their order
     ids: dict[str, dict[str, None]] = defaultdict(dict)
     for case in results.cases:
         for name, reason in case.failed.items():
             if name not in unasked:
                 first_line = reason.partition("\n")[0].rstrip(".")
-                names[first_line][name] = ids[first_line][case.id] = None
+                names[first_line][name] += 1
+                ids[first_line][case.id] = None
     for reason in sorted(ids, key=lambda reason: -len(ids[reason]))[:MOST_REASONS]:
+        is_each = min(names[reason].values()) == len(ids[reason])
         log.warning(
-            "%s: %s could not be measured on %d of %d cases (%s): %s.",
+            "%s: %s%s could not be measured on %d of %d cases (%s): %s.",
             results.run,
+            "" if is_each else "one or more of ",
             ", ".join(names[reason]),
             len(ids[reason]),
             len(results.cases),

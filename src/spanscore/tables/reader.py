@@ -86,6 +86,8 @@ class Table:
             content = self._read(self._peek)
             if content.startswith(b"PAR1"):
                 raise InputError("is a Parquet file. Save its rows as JSON lines.", self.path)
+            if content.startswith(b"\x1f\x8b"):
+                raise InputError("is compressed. Unpack it first.", self.path)
             text = plain_lines(decode(content).text) if self._peek else text_of(content, self.path)
             if "\0" in text[:4096]:
                 advice = "Save it as CSV, JSON or JSON lines, or as a workbook named .xlsx."
