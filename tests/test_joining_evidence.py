@@ -426,3 +426,9 @@ def test_inspect_says_how_each_value_was_established(cli):
         shown = cli("inspect", path, "--gold", rows, *flags).text
         assert "answer: the generator's reply" in shown
     assert "Gold facts (1)" in shown
+
+
+def test_passages_that_differ_in_one_word_are_told_apart(silent):
+    found = [(f"d{n}", f"{PETS[1]} This is rule {n}. {PETS[1]}") for n in range(40)]
+    read = found[30:1:-2]
+    assert ids(silent(search(Q, *found), chat(prompt(*read), ANSWER))) == [n for n, _ in read]

@@ -43,7 +43,8 @@ def context_cause(case: Case, lacking: list[str], scores: Mapping[str, float | N
         return "fragments"
     if rank := _rank_of_dropped(case, lacking, absent):
         return "crowded_out" if absent and _repeats_took_its_place(case, rank) else "dropped"
-    cut = [_is_cut(fact, useful) for fact in lacking]
+    texts = [SearchedText(document.text or "") for document in useful] if lacking else []
+    cut = [_is_cut(fact, texts) for fact in lacking]
     if any(cut) and (all(cut) or not absent):
         return "fact_cut"
     if absent:
@@ -155,11 +156,10 @@ def _is_one_source(documents: Sequence[Document]) -> bool:
     return len(documents) >= 3 and len({document.id for document in documents}) == 1
 
 
-def _is_cut(fact: str, documents: Iterable[Document]) -> bool:
+def _is_cut(fact: str, texts: Iterable[SearchedText]) -> bool:
     """Whether the passages' edges hold both halves of a fact, or a third of it in one piece."""
     phrase = fact_phrase(fact)
     size = len(phrase.key)
-    texts = (SearchedText(document.text or "") for document in documents)
     parts = [part for text in texts for part in parts_in_chunk(phrase, text, (0, len(text.key)))]
     head_end = max((end for start, end in parts if start == 0), default=0)
     tail_start = min((start for start, end in parts if end == size), default=size)

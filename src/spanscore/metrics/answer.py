@@ -23,7 +23,7 @@ from spanscore.text.answers.words import (
     content_of,
     count_words,
     every_word_of,
-    findable_in,
+    findable_in_any,
     length_in_words,
     split_words,
     yes_or_no,
@@ -145,7 +145,7 @@ def answer_grounding(case: Case, refusal_phrases: Phrases = ()) -> Outcome:
     if is_refusal and declines_outright(without_gold, refusal_phrases):
         return _REFUSAL
     # What the user said earlier is a source too. The pipeline's own earlier answers are not.
-    context = [findable_in(text) for text in (*texts, *(turn.query for turn in case.history))]
+    context = [findable_in_any([*texts, *(turn.query for turn in case.history)])]
     question = content_of(case.gold.query)
     if claims := claim_features(prose, question, context, refusal_phrases):
         score = _grounding_of_claims(claims, has_acted(case))

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from heapq import heapify, heappop, heappush
+from itertools import islice
 from typing import Any
 
 from spanscore.model.case import ExpectedTool, ToolCall
@@ -14,6 +15,7 @@ from spanscore.model.case import ExpectedTool, ToolCall
 KeyPath = tuple[str | int, ...]  # the keys and indexes that lead to a value inside JSON
 
 _FEW_CALLS = 8  # comparing with so many is quicker than making an index
+_MOST_COMPARED = 100  # of a tool's unpaired calls, in the search for the nearest one
 
 
 def arguments_match(expected: Any, actual: Any) -> bool:
@@ -62,7 +64,7 @@ def match_nearest(wanted: dict[int, ExpectedTool], calls: Sequence[ToolCall]) ->
     while waiting:
         fewest, place = heappop(waiting)
         tool, counts = wanted[place], []
-        for position in free.get(tool.name, ()):
+        for position in islice(free.get(tool.name, ()), _MOST_COMPARED):
             counts.append(len(list(differing_paths(tool.arguments, calls[position].arguments))))
             if counts[-1] <= fewest:
                 places[position] = place

@@ -149,7 +149,7 @@ def nearest_passage(fact: str, text: str) -> tuple[float, str]:
     if not is_shared.any():
         return 0.0, ""
     window = min(len(fact) - n + 1, len(text))
-    running_totals = np.cumsum([0, *is_shared])
+    running_totals = np.append(0, is_shared.cumsum())
     shared_by_start = running_totals[window:] - running_totals[:-window]
     start = int(shared_by_start.argmax())
     similarity = float(shared_by_start[start] / window)

@@ -98,7 +98,7 @@ def _by_words(passages: Sequence[Passage], text: str, quoted: Sequence[str]) -> 
     wanted += [(_words(passage.text or ""), passage) for passage in passages]
     found, missing, claimed = [], [], []
     for own, passage in sorted(wanted, key=lambda pair: -len(pair[0])):
-        starts = places.get(own[:3], []) if own else []
+        starts = _possible_starts(own, places)
         # A question follows the passages, so it is looked for from the end.
         start = _claim(words, own, starts if passage else starts[::-1])
         if start is not None:
@@ -111,6 +111,16 @@ def _by_words(passages: Sequence[Passage], text: str, quoted: Sequence[str]) -> 
         unseen = [(own, p) for own, p in missing if (p.id or p.text) not in seen]
         found += _parts(unseen, words, claimed)
     return [located for _, located in sorted(found, key=lambda pair: pair[0])]
+
+
+def _possible_starts(own: Words, places: dict[Words, list[int]]) -> list[int]:
+    """Return where `own` may begin: by its opening or, if many share that, by its rarest words."""
+    starts = places.get(own[:3], []) if own else []
+    if len(starts) <= MOST_SHARERS or len(own) <= 3:
+        return starts
+    found = (places.get(run, []) for run in _runs(own, 3))
+    offset, rarest = min(enumerate(found), key=lambda pair: len(pair[1]))
+    return [place - offset for place in rarest if place >= offset]
 
 
 def _claim(words: list[str | None], own: Words, starts: list[int]) -> int | None:

@@ -104,6 +104,9 @@ class CitationReader:
 
     def __init__(self, answer: str, documents: Sequence[Document], *, by_id: bool = False):
         self._ids = [normalise(document.id or "") for document in documents]
+        self._ranks: dict[str, list[int]] = {}
+        for rank, id_ in enumerate(self._ids, 1):
+            self._ranks.setdefault(id_, []).append(rank)
         self._documents = documents
         self._answer = answer
         self._by_id = by_id
@@ -193,7 +196,7 @@ class CitationReader:
         if hit := _FILE_SEARCH.fullmatch(text):
             yield from self._file_search_hit(int(hit[1]), hit[2])
             return
-        for name in [text] if text in self._ids else filter(None, _SEPARATOR.split(text)):
+        for name in [text] if text in self._ranks else filter(None, _SEPARATOR.split(text)):
             bare = _LABEL.sub("", name)
             file = bare.partition("†")[2]
             if bare in self._footnotes:
@@ -209,7 +212,7 @@ class CitationReader:
         """The ranks of the passages with this id, or else of those from the file of this name."""
         if not name or name.isdecimal():
             return []
-        ranks = [rank for rank, id_ in enumerate(self._ids, 1) if id_ == name]
+        ranks = self._ranks.get(name, [])
         if ranks or ("." not in name and "/" not in name):
             return ranks
         file = name.partition("#")[0].rpartition("/")[2]

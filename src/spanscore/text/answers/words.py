@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from itertools import chain, filterfalse
 
@@ -116,6 +116,11 @@ def content_of(text: str) -> Content:
 def findable_in(text: str) -> Findable:
     """The part of `content_of` that is needed of a text in which words are only looked for."""
     return Findable(findable=_read(normalise(text))[2])
+
+
+def findable_in_any(texts: Iterable[str]) -> Findable:
+    """What is in one text or another, so that a sentence need not be held against each."""
+    return Findable(findable=frozenset[str]().union(*[findable_in(t).findable for t in texts]))
 
 
 def every_word_of(text: str) -> Content:
