@@ -25,6 +25,8 @@ class AnswerReading(Struct, frozen=True, array_like=True):
 
 def survey(run: Run) -> Run:
     """The run with `stock_reply`, `boilerplate` and `cites_by_id` set on its cases."""
+    if not any(case.answer for case in run.cases):  # as where a pipeline only retrieves
+        return run
     readings = map_in_batches(read_case, run.cases, "Reading answers")
     return structs.replace(run, cases=mark_cases(run.cases, readings))
 
