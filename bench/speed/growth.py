@@ -111,7 +111,7 @@ ROWS = [
     Row("score", "cases for a judge", 50, by_cases(jobs.with_judge, "score run.jsonl", "faith")),
     Row("inspect", "traces", 150, by_cases(jobs.inspect)),
     on_stored("gate", "cases", by_cases(jobs.gate)),
-    on_stored("gate", "cases, with `--unpaired`", by_cases(jobs.gate, "--unpaired")),
+    Row("gate", "cases, with `--unpaired`", 2000, by_cases(jobs.gate, "--unpaired"), least=500),
     on_stored("gate", "cases, with an anchor", by_cases(jobs.gate_with_anchor)),
     Row("gate", "tags, of 20 cases each", 15, by_tags(jobs.gate)),
     Row("gate", "metrics", 30, on_tables("metrics", GATE, "recall@1", cases=100)),
