@@ -6,6 +6,7 @@ from pathlib import Path
 
 import join_spans as spans
 import pytest
+from conftest import ROOT
 from helpers import write_rows
 
 import spanscore
@@ -56,6 +57,23 @@ def test_qrels_without_questions_serve_a_run_that_has_ids(cli):
         load_gold(Path("judged"))
     write(gate_toml='gold = "judged"\nqueries = "asked"')
     assert spanscore.score(run).cases[0].evidence.gold.query == "Why?"
+
+
+@pytest.mark.parametrize(
+    ("run", "fault"), [("", "is empty"), ("t1 a 1 0.5\nt1 b 2 0.25\n", "is not a trace file")]
+)
+def test_an_unreadable_run_is_blamed_and_not_the_qrels_beside_it(cli, run, fault):
+    write(judged=QRELS, ranked=run)
+    with pytest.raises(spanscore.InputError, match=f"ranked: {fault}"):
+        spanscore.score("ranked", gold="judged")
+
+
+@pytest.mark.parametrize("flags", [(), ("--sample", "5")])
+def test_traces_need_the_questions_of_qrels(cli, flags):
+    write(judged=QRELS)
+    ran = cli("score", ROOT / "traces/v1", "--gold", "judged", *flags)
+    assert ran.code == 2
+    assert "judged: holds no questions" in ran.err
 
 
 def test_a_trec_run_is_ordered_as_trec_eval_orders_it():

@@ -24,6 +24,7 @@ from spanscore.join.sources import find_sources, traces_of
 from spanscore.join.stitch import stitch
 from spanscore.join.trees import SpanKey, Trace
 from spanscore.model.case import Case, GoldRow, Run, TrafficTest
+from spanscore.tables.gold import require_questions
 from spanscore.text.wording import some
 from spanscore.traces.files import trace_files
 
@@ -110,6 +111,7 @@ def join_steps(
 
     `in_doubt` are the first spans of trials that steps outside a sample showed to be incomplete.
     """
+    require_questions(gold or (), config.gold)
     sources = find_sources(named, steps, config.merge)
     traces = {leaf: traces_of(leaf) for source in sources for leaf in source.leaves()}
     every_trace = [trace for own in traces.values() for trace in own]

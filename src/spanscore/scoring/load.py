@@ -187,7 +187,6 @@ class RunLoader:
     def _read_traces(self, paths: list[Path]) -> list[Run]:
         from spanscore.join.load import traced_runs
 
-        require_questions(self.gold or (), self.config.gold)
         runs = traced_runs(paths, self.gold, self.config, self._traffic_test)
         if self._gold_set is None:
             log.info(NO_GOLD_SET)
