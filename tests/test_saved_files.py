@@ -13,8 +13,9 @@ FORMS = pytest.mark.parametrize(("one", "other"), [("NFC", "NFD"), ("NFD", "NFC"
 
 
 @FORMS
-def test_a_document_is_found_in_either_unicode_form(cli, one, other):
-    row = sample("q", ["a", normalize(one, "café.md")], [normalize(other, "café.md")])
+@pytest.mark.parametrize("name", ["café.md", "docs/café.md", "été/café.md#2", "café.md.txt"])
+def test_a_document_is_found_in_either_unicode_form(cli, one, other, name):
+    row = sample("q", ["a", normalize(one, name)], [normalize(other, "café.md")])
     assert scores(cli, [sample("plain"), row])["q"]["mrr"] == 0.5
 
 

@@ -118,6 +118,93 @@ def test_the_gate_says_that_it_saw_no_prompt_and_passes_no_loss_of_them(before, 
     assert any("reached the model (in 12 cases" in each for each in decision.unchecked) != after
 
 
+def traced_with(name, calls, answer="Plan {n} costs {price} EUR, as of this year."):
+    """A run whose model calls are `calls(n, query, fact, answer)`."""
+    rows, trees = [], []
+    for n in range(CASES):
+        query, fact = f"What does plan {n} cost?", f"Plan {n} costs {100 + n} EUR."
+        said = answer.format(n=n, price=100 + n)
+        rows.append({"query": query, "relevant_docs": [f"d{n}"]})
+        found = search(query, (f"d{n}", fact))
+        trees.append(chain("ask", query, said, found, *calls(n, query, fact, said)))
+    write_rows("gold.jsonl", rows)
+    return write(Path(f"{name}.jsonl"), encode(*trees))
+
+
+def generates(n, query, fact, answer):
+    return [chat(f"{fact}\n{query}", answer)]
+
+
+def grades(n, query, fact, answer):
+    return [chat(f"Is this supported? {answer}\n{fact}", "yes")]
+
+
+def generates_and_grades(*case):
+    return generates(*case) + grades(*case)
+
+
+def generates_half(n, *case):
+    return generates(n, *case) * (n % 2)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        (generates, generates_half, "inconclusive"),
+        (generates_and_grades, grades, "inconclusive"),
+        (generates_and_grades, generates, "pass"),
+        (grades, lambda *_: [], "pass"),
+    ],
+)
+def test_other_model_spans_do_not_hide_the_loss_of_the_generators(before, after, verdict):
+    assert spanscore.gate(traced_with("new", after), traced_with("old", before)).verdict == verdict
+
+
+def test_a_pipeline_may_decline_without_its_model():
+    old = traced_with("old", generates, "I don't know about plan {n}.")
+    new = traced_with("new", generates_half, "I don't know about plan {n}.")
+    assert spanscore.gate(new, old).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("answer", "options", "reply"),
+    [("It costs {price} EUR a year", "A) Nothing\nB) {}", "B"), ("yes", "Say:\n{}\nno", "YES!")],
+)
+def test_a_call_that_chooses_the_answer_is_its_generator(answer, options, reply):
+    def chooses(n, query, fact, said):
+        return [chat(f"{fact}\n{query}\n{options.format(said)}", reply)]
+
+    results = spanscore.score(traced_with("run", chooses, answer))
+    assert not any(case.evidence.documents_assumed for case in results.cases)
+
+
+def test_returned_contexts_do_not_hide_the_loss_of_the_generators_span(cli):
+    write_app(SET_UP["library"], SET_UP["recorder"])
+    program = (
+        Path("app.py").read_text().replace('f"Dogs bark.', 'f"A ticket costs 3 EUR. Dogs bark.')
+    )
+    program = program.replace(
+        'return "It is free."', 'return {"answer": "3 EUR", "contexts": hits}'
+    )
+    for name, text in ("old", program), ("new", program.replace(".end()", "")):
+        Path("app.py").write_text(text)
+        cli("run", "--out", name, "--no-score", *CALL)
+    decision = spanscore.gate("new", "old")
+    assert (decision.verdict, "generator's span" in decision.summary) == ("inconclusive", True)
+
+
+def test_samples_pass_against_traces_with_a_word_on_the_prompt():
+    old = traced_with("old", generates)
+    rows = [
+        {"query": case.gold.query, "answer": case.answer, "context_ids": [case.documents[0].id]}
+        | {"contexts": case.passages}
+        for case in (result.evidence for result in spanscore.score(old).cases)
+    ]
+    decision = spanscore.gate(rows, old)
+    assert decision.verdict == "pass"
+    assert any("reached the model (in 12 cases" in each for each in decision.unchecked)
+
+
 @pytest.mark.parametrize(
     ("seen", "cause"), [(True, "wrong_answer"), (False, "wrong_stage_unknown")]
 )

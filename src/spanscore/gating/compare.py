@@ -120,6 +120,11 @@ def caveats(baseline: Results, candidate: Results) -> list[str]:
             f"The runs record their context differently ({baseline.run}: {was}; "
             f"{candidate.run}: {now}), which alone can move the metrics that read it."
         )
+    if baseline.id_rule and candidate.id_rule and baseline.id_rule != candidate.id_rule:
+        found.append(
+            f"The runs' document ids are read differently ({baseline.run}: {baseline.id_rule}; "
+            f"{candidate.run}: {candidate.id_rule}). Check that they name the same documents."
+        )
     if any(
         bool(summary.signature) != bool(candidate.metrics[name].signature)
         for name, summary in baseline.metrics.items()

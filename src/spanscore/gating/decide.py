@@ -21,14 +21,14 @@ from spanscore.gating.decision import (
 )
 from spanscore.gating.evidence import GateEvidence, gather_evidence
 from spanscore.gating.notes import notes_on, what_was_checked, what_was_not_checked
-from spanscore.gating.pairing import Pairing
 from spanscore.gating.provenance import provenance
 from spanscore.gating.repeats import trial_noise
 from spanscore.gating.rule import Contrast, RuleResult, blind_spot
 from spanscore.gating.ruling import Ruling
+from spanscore.gating.unseen_prompts import doubts_about_prompts
 from spanscore.gating.worst_cases import grown_causes, worst_cases
 from spanscore.model.results import Results
-from spanscore.text.wording import count, some
+from spanscore.text.wording import some
 
 
 def decide(
@@ -198,19 +198,7 @@ def _doubts_about_runs(evidence: GateEvidence) -> list[Finding]:
     pairing, cases = evidence.pairing, len(evidence.candidate.cases)
     if why := evidence.candidate.unfinished:
         doubts.append(unfinished_recording(why))
-    if (untraced := _lost_model_calls(pairing)) > evidence.settings.max_unscored * cases:
-        reason = (
-            f"In {count(untraced, 'case')}, the baseline has the model's spans and the candidate"
-            " has none, so nothing shows which passages it read. Trace the model again or, if the"
-            " change is meant, accept the candidate."
-        )
-        doubts.append(Finding("inconclusive", reason))
-    if _prompts_shrank_unseen(pairing):
-        reason = (
-            "The prompts shrank, though the retriever lists as many documents, and no span shows"
-            " which of them the generator read. Record the prompt, or the list after any cut."
-        )
-        doubts.append(Finding("warn", reason))
+    doubts += doubts_about_prompts(evidence)
     if evidence.baseline and len(pairing.added) == cases:
         reason = f"The runs have no case in common. Check their ids. {TRY_UNPAIRED}"
         doubts.append(Finding("inconclusive", reason))
@@ -232,30 +220,6 @@ def unfinished_recording(why: str) -> Finding:
     return Finding(
         "inconclusive", f"The candidate's latest recording failed: {why}. Record it again."
     )
-
-
-def _lost_model_calls(pairing: Pairing) -> int:
-    """The number of cases whose model calls were traced, where the candidate traces none at all.
-
-    If it traces some, the pipeline itself may have skipped the model, as after an empty search.
-    """
-    if any(case.evidence and case.evidence.model_calls for case in pairing.after):
-        return 0
-    pairs = ((a.evidence, b.evidence) for a, b in zip(pairing.before, pairing.after, strict=True))
-    return sum(now.documents_assumed for was, now in pairs if was and now and was.model_calls)
-
-
-def _prompts_shrank_unseen(pairing: Pairing) -> bool:
-    """Whether most cases' documents are unconfirmed, and as many as before for far fewer tokens."""
-    shrunk = 0
-    for old, new in zip(pairing.before, pairing.after, strict=True):
-        was, now = old.evidence, new.evidence
-        if was and now and now.documents_assumed and was.usage and now.usage:
-            before, after = (
-                sum(call.input_tokens for call in case.usage or ()) for case in (was, now)
-            )
-            shrunk += after < 0.8 * before and len(now.documents or ()) >= len(was.documents or ())
-    return shrunk > len(pairing.ids) / 2
 
 
 def _judge_gave_nothing(run: Results) -> bool:

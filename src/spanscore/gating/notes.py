@@ -10,6 +10,7 @@ from spanscore.gating.decision import Row
 from spanscore.gating.evidence import GateEvidence
 from spanscore.gating.repeats import what_would_help
 from spanscore.gating.unjudged import tells_what_was_judged
+from spanscore.gating.unseen_prompts import unconfirmed_cases
 from spanscore.metrics.selection import compares_ids, gold_fields
 from spanscore.model.results import Results
 from spanscore.text.wording import count, some
@@ -122,8 +123,8 @@ def _unchecked_stages(
         is_left_out = evidence.selection.listed
         why = "not among `metrics`" if is_left_out else "the gold set lists no documents or facts"
         unchecked.append(f"retrieval ({why})")
-    if assumed := sum(case.documents_assumed for case in cases):
-        why = f"in {count(assumed, 'case')}, no recorded prompt shows it"
+    if unconfirmed := unconfirmed_cases(evidence.pairing):
+        why = f"in {count(unconfirmed, 'case')}, no recorded prompt shows it"
         unchecked.append(f"whether the retrieved passages reached the model ({why})")
     by_words = []
     for question, (judged, judge_free) in ABOUT_ANSWERS.items():

@@ -51,7 +51,8 @@ class JoinedRun:
 
     def run(self) -> Run:
         cases = [joined.case for joined in self.cases]
-        run = Run(self.name, cases, _context_source(cases), is_whole=self.is_whole)
+        id_rule = str(self.id_rule) if self.id_rule else None
+        run = Run(self.name, cases, _context_source(cases), id_rule, self.is_whole)
         return with_origin(run, self.traces)
 
 

@@ -126,11 +126,11 @@ def _yes_or_no_in(answer: str) -> bool | None:
 def answer_grounding(case: Case, refusal_phrases: Phrases = ()) -> Outcome:
     """How far the answer's claims stay within the words, names and figures of its context.
 
-    A few new words cost almost nothing, since any rewording has them. A new name costs more, and
-    a new figure most. Greetings, lead-ins, citations, the run's boilerplate and the question's own
-    words are no claims, and what an agent's tools returned is context too. An answer that takes
-    nothing from its context is 0, even an empty one. A refusal, a crash and a case whose context
-    is not recorded are skipped.
+    A few new words cost almost nothing, since any rewording has them. A new name in English costs
+    more, and a new figure most. Greetings, lead-ins, citations, the run's boilerplate and the
+    question's own words are no claims, and what an agent's tools returned is context too. An answer
+    that takes nothing from its context is 0, even an empty one. A refusal, a crash and a case whose
+    context is not recorded are skipped.
     """
     if case.error:
         return Skipped(_CRASHED)

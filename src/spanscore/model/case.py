@@ -110,6 +110,7 @@ class Case(Record):
     candidates_ranked: bool = False  # they are one retriever's own list, in its own order
     # The documents are a list that the spans hold, and no recorded prompt confirms it.
     documents_assumed: bool = False
+    generator_untraced: bool = False  # the spans have a search and an answer, but not its writer
     context: str | None = None  # unsplit text, where passages cannot be told apart
     tool_calls: tuple[ToolCall, ...] | None = None
     usage: tuple[Usage, ...] | None = None
@@ -169,6 +170,7 @@ class Run(Struct):
     name: str
     cases: list[Case]
     context_source: str | None = None  # how passages were obtained, where runs can differ in it
+    id_rule: str | None = None  # how its documents' ids were read, in words
     is_whole: bool = True  # False: only what --sample needs was read
     params: dict[str, Any] = {}  # these three go into its results as they are
     commit: str | None = None

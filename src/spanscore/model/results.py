@@ -122,6 +122,7 @@ class Results(Struct, kw_only=True):
     recorded: str | None = None  # when the run began, in ISO 8601
     judge: JudgeInfo | None = None
     context_source: str | None = None
+    id_rule: str | None = None  # how the documents' ids were read, in words
     sample: int | None = None  # how many cases were drawn at random, if not all were scored
     unfinished: str | None = None  # why the latest recording of this run failed, if it did
     cases: list[CaseResult]

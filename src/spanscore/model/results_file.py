@@ -17,7 +17,7 @@ from spanscore.model.outcome import Scored
 from spanscore.model.results import FORMAT, CaseResult, Results
 
 _OPENING = re.compile(r'\s*\[?\s*\{\s*"(format|run|metrics|cases|context_source)"\s*:')
-_OPTIONAL = ("sample", "unfinished")  # written only where they are set
+_OPTIONAL = ("id_rule", "sample", "unfinished")  # written only where they are set
 _EVIDENCE = b',\n   "evidence":{'
 _encode = msgspec.json.Encoder().encode
 
@@ -194,6 +194,7 @@ def _case_without_text(case: Case) -> Case:
         documents=case.documents,
         candidates=case.candidates,
         documents_assumed=case.documents_assumed,
+        generator_untraced=case.generator_untraced,
         candidates_ranked=case.candidates_ranked,
         tool_calls=calls and tuple(ToolCall(c.name, None, None, c.failed, c.batch) for c in calls),
         usage=case.usage,

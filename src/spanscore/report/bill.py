@@ -15,7 +15,7 @@ def show_estimate(console: Console, estimate: Bill) -> None:
         return
     console.print(
         f"About {estimate.input_tokens:,} input and {estimate.output_tokens:,} output tokens,"
-        " not counting a model's reasoning."
+        " not counting a model's reasoning, retries, or a few calls that test the longest prompts."
     )
     if estimate.cost is None:
         console.print(f'For the cost, give input and output under [prices."{model}"] in gate.toml.')

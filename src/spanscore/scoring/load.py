@@ -308,7 +308,7 @@ def _cases_of(results: Results) -> Run:
         advice = "Name its traces or samples, or results written without --no-text."
         raise InputError(f"run '{results.run}' holds scores but no text. {advice}")
     cases = [trial for case in results.cases for trial in case.trial_cases]
-    return survey(Run(results.run, cases, results.context_source))
+    return survey(Run(results.run, cases, results.context_source, results.id_rule))
 
 
 def _sampled(run: Run, size: int | None) -> Run:

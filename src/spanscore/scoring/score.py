@@ -71,6 +71,7 @@ def score_run(run: Run, config: Config) -> Results:
         recorded=run.recorded,
         judge=judge.info() if judge and is_judged else None,
         context_source=run.context_source,
+        id_rule=run.id_rule,
         cases=cases,
     )
     warn_of_twin_tags(results)

@@ -21,7 +21,8 @@ def with_document_ids(samples: Run, configured: str | None) -> Run:
     rule = rule_for_samples(pairs, [case.gold for case in samples.cases], configured)
     if rule != IdRule(OWN_ID):
         log.info("%s: document ids are read from %s.", samples.name, rule)
-    return structs.replace(samples, cases=[with_rule(case, rule) for case in samples.cases])
+    cases = [with_rule(case, rule) for case in samples.cases]
+    return structs.replace(samples, cases=cases, id_rule=str(rule))
 
 
 def with_gold_ids(run: Run) -> Run:

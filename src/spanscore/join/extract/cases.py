@@ -126,7 +126,8 @@ def extract_cases(
     for joined, history in zip(built, histories(gold, turns), strict=True):
         joined.case.history = history
         cases[joined.case.gold.id].append(joined)
-    return cases, rule
+    has_returned_ids = any(d.id for reply in replies.values() for d in reply.documents or ())
+    return cases, reply_rule if has_returned_ids else rule
 
 
 def _gather(
@@ -283,6 +284,7 @@ def _build(
             unknown["document_texts"] = _NO_TEXTS
     counts_calls = found.is_complete and evidence.facts.traces_models
     counts_calls &= not any(call.is_a_tool_loop for call in evidence.timeline.calls)
+    is_assumed = established.get("documents") == ASSUMED
     top = trial.fragments[0].top
     case = Case(
         evidence.row,
@@ -290,7 +292,8 @@ def _build(
         documents=documents,
         candidates=candidates,
         candidates_ranked=found.are_candidates_ranked and candidates is not None,
-        documents_assumed=established.get("documents") == ASSUMED,
+        documents_assumed=is_assumed,
+        generator_untraced=is_assumed and not generators,
         context=values.get("context"),
         tool_calls=values.get("tool_calls"),
         usage=values.get("usage"),

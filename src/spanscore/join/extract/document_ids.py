@@ -1,6 +1,7 @@
 """Which field of a run's passages names the corpus document, and how the gold set spells it."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -66,7 +67,7 @@ def choose_rule(
 
     `found` has each case's row and passages. None means that they have only generated ids.
     """
-    wanted = {name for row in gold for name in row.relevant_docs}
+    wanted = {_composed(name) for row in gold for name in row.relevant_docs}
     graded = list(
         islice(
             ((row, passages) for row, passages in found if row.relevant_docs and passages), SAMPLE
@@ -130,16 +131,45 @@ def _merit(
     wanted: set[str],
 ) -> tuple[int, ...]:
     """Return a key by which the best rule sorts last: above all, by relevant documents found."""
-    names = {passage: rule.apply(passage) for passage in passages}
-    distinct = set(filter(None, names.values()))
+    names = _names(rule, passages)
+    distinct = set(names.values())
     # Page numbers match numeric document ids by chance.
     is_a_name = not (_POSITION.search(rule.field) and all(map(str.isdecimal, distinct)))
-    right = sum(len(row.relevant_docs.keys() & map(names.get, some)) for row, some in sample)
+    whole = _names(structs.replace(rule, folder=""), passages)
+    impostors = _impostors(names, whole, wanted)
+    right = 0
+    for row, some in sample:
+        relevant = set(map(_composed, row.relevant_docs))
+        right += len(relevant.intersection(names.get(p) for p in some if p not in impostors))
+        right -= len(relevant.intersection(names[p] for p in some if p in impostors))
     # Dropping every folder is the tidier rule, unless it makes two documents one.
-    unshortened = structs.replace(rule, folder="")
-    merges = len(distinct) < len(set(filter(None, map(unshortened.apply, passages))))
+    merges = len(distinct) < len(set(whole.values()))
     tidy = rule.folder == ANY_FOLDER and not any("/" in name for name in wanted)
     return is_a_name, right, len(wanted & distinct), -len(rule.changes), not merges, tidy
+
+
+def _impostors(
+    names: dict[Passage, str], whole: dict[Passage, str], wanted: set[str]
+) -> set[Passage]:
+    """Return the passages that pass for another document once their folder is dropped.
+
+    `archive/a.md` is not `a.md` in a run that has both, nor is `archive/kb/a.md` the gold set's
+    `kb/a.md` in a run that has `kb/b.md`. `whole` has the names with their folders.
+    """
+    tops = {passage: name.partition("/")[0] for passage, name in names.items()}
+    unchanged = {p for p in tops if names[p] == whole[p].replace("\\", "/")}
+    taken = {tops[passage] for passage in unchanged if names[passage] in wanted}
+    return {passage for passage in tops.keys() - unchanged if tops[passage] in taken}
+
+
+def _names(rule: IdRule, passages: list[Passage]) -> dict[Passage, str]:
+    """Return the id of each passage that the rule gives one, in the form in which ids compare."""
+    return {passage: _composed(name) for passage in passages if (name := rule.apply(passage))}
+
+
+def _composed(name: str) -> str:
+    """Return a name with its accents joined to their letters, as macOS does not store them."""
+    return unicodedata.normalize("NFC", name)
 
 
 def _fields(passages: list[Passage], configured: str | None) -> list[str]:
@@ -168,7 +198,7 @@ def _rules(fields: list[str], passages: list[Passage], wanted: set[str]) -> Iter
             if names in seen:
                 continue
             seen.append(names)
-            if not wanted.isdisjoint(names):
+            if not wanted.isdisjoint(map(_composed, names)):
                 yield IdRule(field, "", chunk, extension)
             folders = Counter(folder for name in sorted(names) for folder in _folders(name, wanted))
             for folder, _ in folders.most_common(3):
@@ -181,5 +211,5 @@ def _folders(name: str, wanted: set[str]) -> Iterator[str]:
     """Yield each leading folder of a path whose removal leaves one of the `wanted` ids."""
     path = name.replace("\\", "/")
     for slash in re.finditer("/", path):
-        if path[slash.end() :] in wanted:
+        if _composed(path[slash.end() :]) in wanted:
             yield path[: slash.end()]
