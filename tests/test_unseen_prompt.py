@@ -143,6 +143,14 @@ def generates_and_grades(*case):
     return generates(*case) + grades(*case)
 
 
+def checks(n, query, fact, answer):
+    return [chat(f"Is this enough?\n{fact}\n{query}", "yes")]
+
+
+def classifies(n, query, fact, answer):
+    return [chat(f"Name the topic.\n{query}", "billing")]
+
+
 def generates_half(n, *case):
     return generates(n, *case) * (n % 2)
 
@@ -152,12 +160,31 @@ def generates_half(n, *case):
     [
         (generates, generates_half, "inconclusive"),
         (generates_and_grades, grades, "inconclusive"),
+        (lambda *case: checks(*case) + generates(*case), checks, "inconclusive"),
+        (generates, classifies, "inconclusive"),
         (generates_and_grades, generates, "pass"),
         (grades, lambda *_: [], "pass"),
     ],
 )
 def test_other_model_spans_do_not_hide_the_loss_of_the_generators(before, after, verdict):
     assert spanscore.gate(traced_with("new", after), traced_with("old", before)).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Plan {n} costs **{price} EUR** [1], as of this year.",
+        "Plan {n} costs [{price} EUR](https://example.com/a/b/c), as of *this* year!",
+        "The passage is about plan {n}. " * 20
+        + "\nSo: Plan {n} costs {price} EUR, as of this year.",
+    ],
+)
+def test_a_helper_is_not_taken_for_a_generator_whose_reply_was_edited(reply):
+    def drops_the_passage(n, query, fact, answer):
+        generator = chat(f"Context:\n\n{query}", reply.format(n=n, price=100 + n))
+        return [generator, chat(f"Suggest a question.\n{fact}\n{query}", "Is there a cheaper one?")]
+
+    assert spanscore.score(traced_with("run", drops_the_passage)).metrics["mrr"].mean == 0
 
 
 def test_a_pipeline_may_decline_without_its_model():
@@ -168,7 +195,11 @@ def test_a_pipeline_may_decline_without_its_model():
 
 @pytest.mark.parametrize(
     ("answer", "options", "reply"),
-    [("It costs {price} EUR a year", "A) Nothing\nB) {}", "B"), ("yes", "Say:\n{}\nno", "YES!")],
+    [
+        ("It costs {price} EUR a year", "A) Nothing\nB) {}", "B"),
+        ("yes", "Say:\n{}\nno", "YES!"),
+        ("It costs {price} EUR a year", "Say A or B.", "B"),
+    ],
 )
 def test_a_call_that_chooses_the_answer_is_its_generator(answer, options, reply):
     def chooses(n, query, fact, said):

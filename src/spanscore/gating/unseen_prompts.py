@@ -15,6 +15,7 @@ from spanscore.model.results import CaseResult
 from spanscore.text.wording import count
 
 SHRUNK = 0.8  # of the baseline's input tokens
+_CALLS = ("proven", "guessed")  # the writers that are traced model calls
 
 
 def doubts_about_prompts(evidence: GateEvidence) -> Iterator[Finding]:
@@ -47,7 +48,7 @@ def unconfirmed_cases(pairing: Pairing) -> int:
         if now and now.documents_assumed:
             unconfirmed += 1
         elif was and now and was.model_calls and now.documents:
-            unconfirmed += now.generator_untraced or now.candidates is None
+            unconfirmed += now.writer == "untraced" or now.candidates is None
     return unconfirmed
 
 
@@ -57,15 +58,25 @@ def _lost_generators(pairing: Pairing) -> int:
     A pipeline may skip its model in order to decline or, if it still traces that model elsewhere,
     to pass on a passage as it stands. Neither counts.
     """
-    traces_some = any(case.evidence and case.evidence.model_calls for case in pairing.after)
+    traces_some = any(case.evidence and case.evidence.writer in _CALLS for case in pairing.after)
     lost = 0
     for old, new in zip(pairing.before, pairing.after, strict=True):
         was, now = old.evidence, new.evidence
-        if was and now and now.documents and now.generator_untraced and not was.generator_untraced:
-            has_fewer_calls = (now.model_calls or 0) < (was.model_calls or 0)
-            passes_one_on = traces_some and now.answer in (now.passages or ())
-            lost += has_fewer_calls and not (passes_one_on or was_declined(now, new.scores))
+        if was and now and not now.error and _lost_its_writer(was, now):
+            lost += not ((traces_some and now.writer == "passage") or was_declined(now, new.scores))
     return lost
+
+
+def _lost_its_writer(was: Case, now: Case) -> bool:
+    """Whether the spans show less of who wrote the answer than they did.
+
+    Heavy editing of a reply hides its writer too. So a guess counts only if a call has gone, as
+    does any loss against a baseline that does not say.
+    """
+    has_fewer_calls = (now.model_calls or 0) < (was.model_calls or 0)
+    if now.writer in ("untraced", "passage"):
+        return was.writer in _CALLS or (was.writer is None and has_fewer_calls)
+    return (was.writer, now.writer) == ("proven", "guessed") and has_fewer_calls
 
 
 def _shrank_unseen(old: CaseResult, new: CaseResult) -> bool:

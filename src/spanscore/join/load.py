@@ -13,7 +13,7 @@ from spanscore.errors import InputError, quoted
 from spanscore.join.cut import cut
 from spanscore.join.discover import discover_questions, questions_asked
 from spanscore.join.extract.cases import JoinedCase, extract_cases
-from spanscore.join.extract.document_ids import OWN_ID, IdRule
+from spanscore.join.extract.gold_ids import IdRule
 from spanscore.join.fragment import Trial
 from spanscore.join.group import CutTrace, RunTraces, group_runs
 from spanscore.join.label import label_spans
@@ -156,7 +156,7 @@ def _join_run(
         why = {"found": SHARED_QUESTION} if row.id in unclear else {}
         cases += extracted.get(row.id) or [JoinedCase(Case(row, found=False, unknown=why))]
     _warn_of_limits(run.name, traces)
-    if id_rule and id_rule != IdRule(OWN_ID):
+    if id_rule and id_rule != IdRule():
         log.info("%s: document ids are read from %s.", run.name, id_rule)
     return JoinedRun(run.name, traces, gold, cases, id_rule, unclear)
 

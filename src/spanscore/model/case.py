@@ -4,7 +4,7 @@ Results files store these as evidence, so a field may be added but never renamed
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -19,6 +19,10 @@ EXPECTATIONS = (
     "expected_tools",
     "forbidden_tools",
 )
+
+# What the spans show of the answer's origin: a call whose reply it is, a call that is only taken
+# for the generator, a passage that was passed on whole, or nothing.
+Writer = Literal["proven", "guessed", "passage", "untraced"]
 
 
 class Record(Struct, omit_defaults=True):
@@ -110,7 +114,7 @@ class Case(Record):
     candidates_ranked: bool = False  # they are one retriever's own list, in its own order
     # The documents are a list that the spans hold, and no recorded prompt confirms it.
     documents_assumed: bool = False
-    generator_untraced: bool = False  # the spans have a search and an answer, but not its writer
+    writer: Writer | None = None  # None unless spans hold both a search and an answer
     context: str | None = None  # unsplit text, where passages cannot be told apart
     tool_calls: tuple[ToolCall, ...] | None = None
     usage: tuple[Usage, ...] | None = None

@@ -194,7 +194,7 @@ def _case_without_text(case: Case) -> Case:
         documents=case.documents,
         candidates=case.candidates,
         documents_assumed=case.documents_assumed,
-        generator_untraced=case.generator_untraced,
+        writer=case.writer,
         candidates_ranked=case.candidates_ranked,
         tool_calls=calls and tuple(ToolCall(c.name, None, None, c.failed, c.batch) for c in calls),
         usage=case.usage,

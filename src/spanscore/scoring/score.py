@@ -25,7 +25,7 @@ from spanscore.scoring.measure import (
     outcome_without_judge,
     uses_judge,
 )
-from spanscore.scoring.spelling import warn_of_twin_tags, with_gold_ids
+from spanscore.scoring.spelling import warn_of_twin_tags
 from spanscore.scoring.summary import UNCOUNTED, summarise
 from spanscore.scoring.trials import average_trials, by_row, outcome_in, trial_result
 from spanscore.scoring.warnings import check_document_ids, warn_of_failed_trials, warn_of_failures
@@ -43,7 +43,6 @@ class Column(NamedTuple):
 
 def score_run(run: Run, config: Config) -> Results:
     """Measures the run's metrics on its cases, and warns of what could not be measured."""
-    run = with_gold_ids(run)
     judge = open_judge(config)
     metrics = measurable_metrics(run, config, judge)
     if any(compares_ids(metric.name) for metric in metrics):

@@ -1,13 +1,13 @@
 """Names that are meant as one and are spelt in two ways."""
 
 import logging
-import unicodedata
 from collections import defaultdict
 
 from msgspec import structs
 
-from spanscore.join.extract.document_ids import OWN_ID, IdRule, rule_for_samples, with_rule
-from spanscore.model.case import Case, Document, Run
+from spanscore.join.extract.document_ids import field_for_samples, with_field
+from spanscore.join.extract.gold_ids import IdRule, with_gold_ids
+from spanscore.model.case import Run
 from spanscore.model.results import Results
 from spanscore.text.match import normalise
 from spanscore.text.wording import some
@@ -17,36 +17,11 @@ log = logging.getLogger(__name__)
 
 def with_document_ids(samples: Run, configured: str | None) -> Run:
     """A run from a table, with its documents' ids matched to the gold set as those of spans are."""
-    pairs = ((case.gold, case) for case in samples.cases)
-    rule = rule_for_samples(pairs, [case.gold for case in samples.cases], configured)
-    if rule != IdRule(OWN_ID):
+    field = field_for_samples([(case.gold, case) for case in samples.cases], configured)
+    cases, rule = with_gold_ids([with_field(case, field) for case in samples.cases], field)
+    if rule != IdRule():
         log.info("%s: document ids are read from %s.", samples.name, rule)
-    cases = [with_rule(case, rule) for case in samples.cases]
     return structs.replace(samples, cases=cases, id_rule=str(rule))
-
-
-def with_gold_ids(run: Run) -> Run:
-    """The run with its documents' ids in the gold set's Unicode form.
-
-    macOS stores the accents of a file's name as separate characters, and people type them joined.
-    """
-    return structs.replace(run, cases=list(map(_with_gold_ids, run.cases)))
-
-
-def _with_gold_ids(case: Case) -> Case:
-    if all(map(str.isascii, case.gold.relevant_docs)):
-        return case
-    in_gold = {unicodedata.normalize("NFC", name): name for name in case.gold.relevant_docs}
-
-    def respelt(document: Document) -> Document:
-        name = in_gold.get(unicodedata.normalize("NFC", document.id or ""))
-        return structs.replace(document, id=name) if name else document
-
-    return structs.replace(
-        case,
-        documents=case.documents and tuple(map(respelt, case.documents)),
-        candidates=case.candidates and tuple(map(respelt, case.candidates)),
-    )
 
 
 def warn_of_twin_tags(results: Results) -> None:

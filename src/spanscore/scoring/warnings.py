@@ -27,6 +27,9 @@ def check_document_ids(run: Run) -> None:
                 found[document.id] = None
     wanted = dict.fromkeys(name for case in run.cases for name in case.gold.relevant_docs)
     if found and found.keys().isdisjoint(wanted):
+        reasons = (case.unknown.get("document_ids") for case in run.cases)
+        if doubt := next(filter(None, reasons), None):
+            raise InputError(f"run '{run.name}': {doubt}")
         raise InputError(
             f"no document id in run '{run.name}' is one of the gold set's.\n"
             f"  The run has:      {_examples(found)}\n"

@@ -14,14 +14,15 @@ from spanscore.join.extract import outcome
 from spanscore.join.extract.candidates import NO_RETRIEVAL
 from spanscore.join.extract.context import find_retrieval, searches
 from spanscore.join.extract.document_ids import (
-    IdRule,
     as_passage,
-    choose_rule,
-    rule_for_samples,
-    with_rule,
+    choose_field,
+    field_for_samples,
+    id_in,
+    with_field,
 )
 from spanscore.join.extract.evidence import TrialEvidence
-from spanscore.join.extract.generator import find_generators, find_outer_span
+from spanscore.join.extract.generator import PASSED_ON, find_generators, find_outer_span
+from spanscore.join.extract.gold_ids import IdRule, with_gold_ids
 from spanscore.join.extract.in_prompt import ASSUMED
 from spanscore.join.extract.known import Finding, Known
 from spanscore.join.extract.replies import read_replies, with_reply
@@ -30,7 +31,7 @@ from spanscore.join.extract.tools import find_tool_runs
 from spanscore.join.fragment import Trial
 from spanscore.join.timeline import Timeline
 from spanscore.join.trees import Trace, walk
-from spanscore.model.case import Case, Document, GoldRow
+from spanscore.model.case import Case, Document, GoldRow, Writer
 from spanscore.model.history import AnsweredTurn, histories
 from spanscore.model.unknown import Unknown
 
@@ -111,23 +112,25 @@ def extract_cases(
             advance(1)
     pairs = list(zip(evidence, findings, strict=True))
     retrieved = [(one.row, _retrieved(one, found)) for one, found in pairs]
-    rule = choose_rule(retrieved, gold, names.document_id)
-    documents = _Documents(rule)
-    # A reply may spell its ids in another way than the spans do.
-    returned = ((one.row, one.reply) for one in evidence if one.reply)
-    reply_rule = rule_for_samples(returned, gold, names.document_id)
+    field = choose_field(retrieved, names.document_id)
+    documents = _Documents(field)
+    # A reply may have its ids in another field than the spans do.
+    returned = [(one.row, one.reply) for one in evidence if one.reply]
+    reply_field = field_for_samples(returned, names.document_id)
     traced_tools = {tool.use.name for one in evidence for tool in one.tools}
-    built = [_build(one, found, documents, reply_rule, traced_tools) for one, found in pairs]
+    built = [_build(one, found, documents, reply_field, traced_tools) for one, found in pairs]
     turns = [
         AnsweredTurn(one.row, joined.case.answer, one.row.conversation and one.trial.conversation)
         for one, joined in zip(evidence, built, strict=True)
     ]
+    if any(document.id for _, reply in returned for document in reply.documents or ()):
+        field = reply_field
+    respelt, rule = with_gold_ids([joined.case for joined in built], field or reply_field)
     cases = defaultdict(list)
-    for joined, history in zip(built, histories(gold, turns), strict=True):
-        joined.case.history = history
-        cases[joined.case.gold.id].append(joined)
-    has_returned_ids = any(d.id for reply in replies.values() for d in reply.documents or ())
-    return cases, reply_rule if has_returned_ids else rule
+    for joined, case, history in zip(built, respelt, histories(gold, turns), strict=True):
+        joined.case, case.history = case, history
+        cases[case.gold.id].append(joined)
+    return cases, rule if field else None
 
 
 def _gather(
@@ -207,26 +210,26 @@ def _value(found: _Findings, field: str) -> Any:
 def _retrieved(evidence: TrialEvidence, found: _Findings) -> list[Passage]:
     """Return the passages from which to learn which field holds the documents' ids."""
     returned = evidence.reply.documents if evidence.reply else None
-    if any(document.id for document in returned or ()):  # The rule must suit the spans' passages.
+    if any(document.id for document in returned or ()):  # The field must be one of the spans'.
         return _value(found, "candidates") or []
     return _value(found, "documents") or _value(found, "candidates") or []
 
 
 def _ids_only_returned(
-    reply: Case | None, rule: IdRule, candidates: list[Passage]
+    reply: Case | None, field: str, candidates: list[Passage]
 ) -> dict[str | None, str | None]:
-    """Return the ids that are in a reply and in no span, each with what the rule makes of it."""
+    """Return the ids that are in a reply and in no span, each with what `field` holds."""
     if not (reply and reply.documents):
         return {}
     traced = {None, *(passage.id for passage in candidates)}
-    return {d.id: rule.apply(as_passage(d)) for d in reply.documents if d.id not in traced}
+    return {d.id: id_in(field, as_passage(d)) for d in reply.documents if d.id not in traced}
 
 
 class _Documents:
-    """Turns passages into documents under one rule for their ids, and makes each only once."""
+    """Turns passages into documents whose ids are in one field, and makes each only once."""
 
-    def __init__(self, rule: IdRule | None):
-        self._rule = rule
+    def __init__(self, field: str | None):
+        self._field = field
         self._made: dict[Passage, Document] = {}
 
     def of(
@@ -250,15 +253,26 @@ class _Documents:
         return None if is_blank else documents
 
     def _make(self, passage: Passage) -> Document:
-        name = self._rule.apply(passage) if self._rule else None
+        name = id_in(self._field, passage) if self._field else None
         return self._made.setdefault(passage, Document(name, passage.text))
+
+
+def _writer(evidence: TrialEvidence) -> Writer | None:
+    """Return what the spans show of where the outer span's answer came from, if it has one."""
+    answer = evidence.outer and evidence.outer.output
+    if not answer or (evidence.reply and evidence.reply.never_answers):
+        return None
+    if evidence.generators.calls:
+        return "proven" if evidence.generators.how == PASSED_ON else "guessed"
+    texts = (p.text for listed in evidence.timeline.lists for p in listed.passages.items)
+    return "passage" if answer in texts else "untraced"
 
 
 def _build(
     evidence: TrialEvidence,
     found: _Findings,
     namer: _Documents,
-    reply_rule: IdRule,
+    reply_field: str,
     traced_tools: set[str],
 ) -> JoinedCase:
     """Build the case, with a reason beside each value that is unknown."""
@@ -270,7 +284,7 @@ def _build(
             values[name], established[name] = finding.value, finding.how
         else:
             unknown[name] = finding.reason
-    returned = _ids_only_returned(evidence.reply, reply_rule, values.get("candidates", []))
+    returned = _ids_only_returned(evidence.reply, reply_field, values.get("candidates", []))
     documents = namer.of(values.get("documents"), returned)
     is_the_same_list = values.get("candidates") == values.get("documents")
     candidates = documents if is_the_same_list else namer.of(values.get("candidates"))
@@ -284,7 +298,6 @@ def _build(
             unknown["document_texts"] = _NO_TEXTS
     counts_calls = found.is_complete and evidence.facts.traces_models
     counts_calls &= not any(call.is_a_tool_loop for call in evidence.timeline.calls)
-    is_assumed = established.get("documents") == ASSUMED
     top = trial.fragments[0].top
     case = Case(
         evidence.row,
@@ -292,8 +305,8 @@ def _build(
         documents=documents,
         candidates=candidates,
         candidates_ranked=found.are_candidates_ranked and candidates is not None,
-        documents_assumed=is_assumed,
-        generator_untraced=is_assumed and not generators,
+        documents_assumed=established.get("documents") == ASSUMED,
+        writer=_writer(evidence) if candidates and found.is_complete else None,
         context=values.get("context"),
         tool_calls=values.get("tool_calls"),
         usage=values.get("usage"),
@@ -314,7 +327,7 @@ def _build(
         has_a_generator = evidence.has_a_generator and found.is_complete
         case, given = with_reply(
             case,
-            with_rule(evidence.reply, reply_rule),
+            with_field(evidence.reply, reply_field),
             traced_tools,
             is_instrumented=is_instrumented,
             has_a_generator=has_a_generator,

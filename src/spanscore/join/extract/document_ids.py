@@ -1,17 +1,15 @@
-"""Which field of a run's passages names the corpus document, and how the gold set spells it."""
+"""Which field of a run's passages names the corpus document."""
 
 import re
-import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Sequence
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from spanscore.dialects.step import Passage
+from spanscore.join.extract.id_spellings import plain_id, spellings
 from spanscore.model.case import Case, Document, GoldRow, LabelledDocument
 
-SAMPLE = 200  # cases that the choice is made on
+SAMPLE = 200  # cases that the choice is made on, at least
 OWN_ID = "id"
 _SOURCES = (
     *("doc_id", "document_id", "docid", "source_id", "source", "file_name", "filename"),
@@ -19,102 +17,63 @@ _SOURCES = (
 )
 _POSITION = re.compile(r"page|chunk|index|idx|rank|score|size|start|end|line|count|year|offset|seq")
 _OPAQUE = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32,}", re.IGNORECASE)
-_CHUNK = re.compile(r"(#[^#/]*|::[^:/]*|:\d+|[-_:/. ](chunk|part)[-_ ]?\d+)$", re.IGNORECASE)
-_EXTENSION = re.compile(r"\.[A-Za-z][A-Za-z0-9]{0,4}$")
-ANY_FOLDER = "*"
+
+Retrieved = list[tuple[GoldRow, list[Passage]]]  # each case's row and passages
 
 
-class IdRule(Struct, frozen=True):
-    """How to get a document's id from a passage: which field, and what to take off it."""
-
-    field: str
-    folder: str = ""  # taken off the front
-    drop_chunk: bool = False
-    drop_extension: bool = False
-
-    def apply(self, passage: Passage) -> str | None:
-        name = passage.id if self.field == OWN_ID else dict(passage.labels).get(self.field)
-        if name is None:
-            return None
-        if self.drop_chunk:
-            name = _CHUNK.sub("", name)
-        if self.drop_extension:
-            name = _EXTENSION.sub("", name)
-        if self.folder:
-            name = name.replace("\\", "/")
-            return (
-                name.rpartition("/")[2]
-                if self.folder == ANY_FOLDER
-                else name.removeprefix(self.folder)
-            )
-        return name
-
-    @property
-    def changes(self) -> list[str]:
-        parts = {"folder": self.folder, "chunk": self.drop_chunk, "extension": self.drop_extension}
-        return [part for part, dropped in parts.items() if dropped]
-
-    def __str__(self) -> str:
-        return f"'{self.field}'" + (
-            f", less its {' and '.join(self.changes)}" if self.changes else ""
-        )
+def id_in(field: str, passage: Passage) -> str | None:
+    """Return what a passage has in a field, which is its own id or one of its labels."""
+    return passage.id if field == OWN_ID else dict(passage.labels).get(field)
 
 
-def choose_rule(
-    found: list[tuple[GoldRow, list[Passage]]], gold: list[GoldRow], configured: str | None
-) -> IdRule | None:
-    """Return the rule that finds most relevant documents, or else the likeliest source field.
+def choose_field(found: Retrieved, configured: str | None) -> str | None:
+    """Return the field that finds most relevant documents, or else the likeliest source field.
 
-    `found` has each case's row and passages. None means that they have only generated ids.
+    None means that the passages have only generated ids.
     """
-    wanted = {_composed(name) for row in gold for name in row.relevant_docs}
-    graded = list(
-        islice(
-            ((row, passages) for row, passages in found if row.relevant_docs and passages), SAMPLE
-        )
-    )
-    sample = graded or list(islice((pair for pair in found if pair[1]), SAMPLE))
+    with_passages = [(row, passages) for row, passages in found if passages]
+    graded = [(row, passages) for row, passages in with_passages if row.relevant_docs]
+    cases = graded or with_passages
+    sample = cases[:: _stride(cases)]
     passages = list(dict.fromkeys(passage for _, some in sample for passage in some))
     fields = _fields(passages, configured)
-    merits = {
-        rule: _merit(rule, sample, passages, wanted) for rule in _rules(fields, passages, wanted)
-    }
+    wanted = {plain_id(name) for row, _ in found for name in row.relevant_docs}
+    merits = {field: merit for field in fields if (merit := _merit(field, sample, wanted))}
     if merits:
         best = max(merits, key=merits.__getitem__)
         is_a_name, right, *_ = merits[best]
         if is_a_name or 2 * right > len(sample):
             return best
     for field in fields:
-        values = filter(None, map(IdRule(field).apply, passages))
+        values = filter(None, (id_in(field, passage) for passage in passages))
         is_source = (
             field == OWN_ID or (len(fields) == 1 and configured) or _rank(field) < len(_SOURCES)
         )
         if is_source and not all(map(_OPAQUE.fullmatch, values)):
-            return IdRule(field)
+            return field
     return None
 
 
-def rule_for_samples(
-    samples: Iterable[tuple[GoldRow, Case]], gold: list[GoldRow], configured: str | None
-) -> IdRule:
-    """Return the rule for passages that a sample or a reply lists, each with its gold row.
+def field_for_samples(samples: Sequence[tuple[GoldRow, Case]], configured: str | None) -> str:
+    """Return the field for passages that a sample or a reply lists, each with its gold row.
 
-    Their ids stay as the user gave them, unless the gold set or a setting shows a better choice.
+    It is their own id, unless the gold set or a setting shows a better choice.
     """
-    useful = (
-        (row, [*map(as_passage, case.documents)])
+    useful = [
+        (row, case.documents)
         for row, case in samples
         if case.documents and (row.relevant_docs or configured)
-    )
-    return choose_rule(list(islice(useful, SAMPLE)), gold, configured) or IdRule(OWN_ID)
+    ]
+    found = [(row, [*map(as_passage, listed)]) for row, listed in useful[:: _stride(useful)]]
+    return choose_field(found, configured) or OWN_ID
 
 
-def with_rule(sample: Case, rule: IdRule) -> Case:
-    """Return a sample whose documents have the ids that the rule gives, and no labels."""
+def with_field(sample: Case, field: str) -> Case:
+    """Return a sample whose documents have the ids that are in this field, and no labels."""
     documents = sample.documents
-    if not documents or (rule == IdRule(OWN_ID) and LabelledDocument not in map(type, documents)):
+    if not documents or (field == OWN_ID and LabelledDocument not in map(type, documents)):
         return sample
-    named = tuple(Document(rule.apply(as_passage(d)), d.text) for d in documents)
+    named = tuple(Document(id_in(field, as_passage(d)), d.text) for d in documents)
     return structs.replace(sample, documents=named)
 
 
@@ -124,52 +83,25 @@ def as_passage(document: Document) -> Passage:
     return Passage(document.id, document.text, labels)
 
 
-def _merit(
-    rule: IdRule,
-    sample: list[tuple[GoldRow, list[Passage]]],
-    passages: list[Passage],
-    wanted: set[str],
-) -> tuple[int, ...]:
-    """Return a key by which the best rule sorts last: above all, by relevant documents found."""
-    names = _names(rule, passages)
-    distinct = set(names.values())
+def _stride(cases: Sequence[object]) -> int:
+    """Return the step that spreads a sample over the whole run."""
+    return max(len(cases) // SAMPLE, 1)
+
+
+def _merit(field: str, sample: Retrieved, wanted: set[str]) -> tuple[int, ...] | None:
+    """Return a key by which the best field sorts last, or None if it has no id of the gold set."""
+    values = {p: value for _, some in sample for p in some if (value := id_in(field, p))}
+    ids = {value: {each.id for each in spellings(value)} for value in set(values.values())}
+    matched = wanted & set[str]().union(*ids.values())
+    if not matched:
+        return None
     # Page numbers match numeric document ids by chance.
-    is_a_name = not (_POSITION.search(rule.field) and all(map(str.isdecimal, distinct)))
-    whole = _names(structs.replace(rule, folder=""), passages)
-    impostors = _impostors(names, whole, wanted)
+    is_a_name = not (_POSITION.search(field) and all(map(str.isdecimal, ids)))
     right = 0
     for row, some in sample:
-        relevant = set(map(_composed, row.relevant_docs))
-        right += len(relevant.intersection(names.get(p) for p in some if p not in impostors))
-        right -= len(relevant.intersection(names[p] for p in some if p in impostors))
-    # Dropping every folder is the tidier rule, unless it makes two documents one.
-    merges = len(distinct) < len(set(whole.values()))
-    tidy = rule.folder == ANY_FOLDER and not any("/" in name for name in wanted)
-    return is_a_name, right, len(wanted & distinct), -len(rule.changes), not merges, tidy
-
-
-def _impostors(
-    names: dict[Passage, str], whole: dict[Passage, str], wanted: set[str]
-) -> set[Passage]:
-    """Return the passages that pass for another document once their folder is dropped.
-
-    `archive/a.md` is not `a.md` in a run that has both, nor is `archive/kb/a.md` the gold set's
-    `kb/a.md` in a run that has `kb/b.md`. `whole` has the names with their folders.
-    """
-    tops = {passage: name.partition("/")[0] for passage, name in names.items()}
-    unchanged = {p for p in tops if names[p] == whole[p].replace("\\", "/")}
-    taken = {tops[passage] for passage in unchanged if names[passage] in wanted}
-    return {passage for passage in tops.keys() - unchanged if tops[passage] in taken}
-
-
-def _names(rule: IdRule, passages: list[Passage]) -> dict[Passage, str]:
-    """Return the id of each passage that the rule gives one, in the form in which ids compare."""
-    return {passage: _composed(name) for passage in passages if (name := rule.apply(passage))}
-
-
-def _composed(name: str) -> str:
-    """Return a name with its accents joined to their letters, as macOS does not store them."""
-    return unicodedata.normalize("NFC", name)
+        listed = set[str]().union(*(ids[values[p]] for p in some if p in values))
+        right += sum(plain_id(name) in listed for name in row.relevant_docs)
+    return is_a_name, right, len(matched), len(wanted.intersection(map(plain_id, ids)))
 
 
 def _fields(passages: list[Passage], configured: str | None) -> list[str]:
@@ -187,29 +119,3 @@ def _rank(field: str) -> int:
     if name.endswith((".uri", ".url")):  # A nested id or name may be that of anything.
         name = name.rpartition(".")[2]
     return _SOURCES.index(name) if name in _SOURCES else len(_SOURCES)
-
-
-def _rules(fields: list[str], passages: list[Passage], wanted: set[str]) -> Iterator[IdRule]:
-    """Yield each way to read a field that gives at least one of the gold set's ids."""
-    for field in fields if wanted else ():
-        seen = []
-        for chunk, extension in ((False, False), (True, False), (False, True), (True, True)):
-            names = set(filter(None, map(IdRule(field, "", chunk, extension).apply, passages)))
-            if names in seen:
-                continue
-            seen.append(names)
-            if not wanted.isdisjoint(map(_composed, names)):
-                yield IdRule(field, "", chunk, extension)
-            folders = Counter(folder for name in sorted(names) for folder in _folders(name, wanted))
-            for folder, _ in folders.most_common(3):
-                yield IdRule(field, folder, chunk, extension)
-            if folders:
-                yield IdRule(field, ANY_FOLDER, chunk, extension)
-
-
-def _folders(name: str, wanted: set[str]) -> Iterator[str]:
-    """Yield each leading folder of a path whose removal leaves one of the `wanted` ids."""
-    path = name.replace("\\", "/")
-    for slash in re.finditer("/", path):
-        if _composed(path[slash.end() :]) in wanted:
-            yield path[: slash.end()]

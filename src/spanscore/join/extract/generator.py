@@ -8,6 +8,7 @@ from spanscore.dialects.step import Step, StepKind
 from spanscore.dialects.texts import answer_text
 from spanscore.dialects.values import as_text
 from spanscore.join.data_flow import LOOK_BACK, holds_a_passage
+from spanscore.join.extract.authorship import edited_into, only_labels
 from spanscore.join.extract.run_facts import RunFacts, prompt_lines
 from spanscore.join.grader_replies import (
     fields_of,
@@ -109,19 +110,24 @@ def find_generators(
     calls = [call for call in timeline.calls if not call.is_auxiliary] or _inside_tools(timeline)
     if not calls:
         return Generators([], "no model call is traced")
-    if answer := ((outer and outer.output) or "").strip():
-        if writer := _writer_of(answer, calls, facts):
-            return Generators([writer], PASSED_ON)
-        calls = [call for call in calls if not _grades(call, answer, timeline)]
-        if not calls:
-            return Generators([], "its model calls only graded the answer")
+    answer = ((outer and outer.output) or "").strip()
+    if answer and (writer := _writer_of(answer, calls, facts)):
+        return Generators([writer], PASSED_ON)
     if not timeline.tools and not any(call.requests for call in calls[-1:]):
         searches = [s for s in timeline.steps if s.kind is StepKind.RETRIEVAL or s.output_passages]
         first_search = min((step.start for step in searches), default=0)
         calls = [c for c in calls if c.step.end > first_search or c.step.start >= first_search]
         if not calls:
             return Generators([], "its model calls only prepared a search")
-    return _by_what_they_read(calls[-LOOK_BACK:], timeline, question, facts)
+    calls = calls[-LOOK_BACK:]
+    if answer:
+        replies = [(call, written_by(call, facts) or "") for call in calls]
+        if writer := edited_into(answer, replies, question):
+            return Generators([writer], PASSED_ON)
+        calls = [call for call in calls if not only_labels(call, answer, timeline.lists)]
+        if not calls:
+            return Generators([], "its model calls only gave labels")
+    return _by_what_they_read(calls, timeline, question, facts)
 
 
 def _inside_tools(timeline: Timeline) -> list[TimedCall]:
@@ -142,22 +148,6 @@ def _writer_of(output: str, calls: list[TimedCall], facts: RunFacts) -> TimedCal
         if shorter in longer and 4 * len(shorter) > len(longer) and not is_label(reply):
             return call
     return None
-
-
-def _grades(call: TimedCall, answer: str, timeline: Timeline) -> bool:
-    """Whether a call was shown the finished answer, and gave only a label.
-
-    It is still the generator if it may have chosen the answer: from the labels that it was offered,
-    from a passage, or by the mark that stands before it in a list of options.
-    """
-    prompt, reply = call.prompt_text, call.reply_text
-    if answer not in prompt or is_label(answer) or call.requests or not has_a_label(reply):
-        return False
-    mark = words_of(prompt.partition(answer)[0].rpartition("\n")[2])
-    if len(mark) == 1 and mark[0] in words_of(reply):
-        return False
-    texts = {p.text for listed in timeline.lists for p in listed.passages.items if p.text}
-    return prompt.count(answer) > sum(text.count(answer) for text in texts if text in prompt)
 
 
 def _by_what_they_read(
