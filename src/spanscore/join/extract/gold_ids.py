@@ -54,6 +54,7 @@ class _Speller:
 
     def __init__(self, wanted: dict[str, str], groups: Iterable[set[str]]):
         """`wanted` has the gold set's ids by their plain form. A group's ids have one source."""
+        self._written = set(wanted.values())  # all, unless the gold set spells one id in two ways
         self._matches: Matches = {}
         self._doubts: dict[tuple[str, str], str] = {}  # by the run's id and the gold set's
         self._usual: dict[str, str] = {}  # for a row that grades none of an id's matches
@@ -63,6 +64,9 @@ class _Speller:
             self._matches |= matches
             self._usual |= _shortened_alike(names - matches.keys(), matches, wanted)
             self._usual |= {name: wanted[found[0].id] for name, found in matches.items()}
+        self._unsettled = {name for name, usual in self._usual.items() if usual != name}
+        self._unsettled |= {name for name, found in self._matches.items() if len(found) > 1}
+        self._unsettled |= {name for name, _ in self._doubts}
 
     @property
     def dropped(self) -> tuple[str, ...]:
@@ -73,6 +77,10 @@ class _Speller:
 
     def respelt(self, case: Case) -> Case:
         """Return a case with its row's ids. One that may or may not be the row's is unknown."""
+        listed = (*(case.documents or ()), *(case.candidates or ()))
+        is_usual = self._written.issuperset(case.gold.relevant_docs)
+        if is_usual and self._unsettled.isdisjoint(document.id for document in listed):
+            return case
         graded = {plain_id(name): name for name in case.gold.relevant_docs}
         unknown = dict(case.unknown)
 
