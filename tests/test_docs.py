@@ -166,6 +166,7 @@ def test_the_readme_shows_what_the_demo_prints(cli):
 
 # What bench/README.md says, and how the README repeats what the pattern captures.
 HEADLINES = {
+    r"\| `score` \| \S+ \| ([\d,]+) \| (\S+) \|": "`score` takes {1} s for {0} RAG traces",
     r"\| No change \| 60 \| \S+ \| (\S+) \| \S+ \| (\S+) \|": (
         "60 cases, the gate blocks {1} of changes that change nothing. Thresholds alone block {0}."
     ),

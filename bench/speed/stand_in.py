@@ -16,6 +16,8 @@ PROJECT = "helpdesk"
 
 
 class StandIn(ThreadingHTTPServer):
+    request_queue_size = 128  # A connection past the default of 5 is tried again a second later.
+
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"

@@ -118,7 +118,7 @@ def _once(folder: Path, command: list[str], codes: tuple[int, ...]) -> Timing:
     stopwatch = _stopwatch(warm=command[0] == "spanscore")
     with scratch() as elsewhere:
         output = elsewhere / "output"
-        order = [str(folder), str(output), command, os.environ | QUIET]
+        order = [str(folder.resolve()), str(output), command, os.environ | QUIET]
         print(json.dumps(order), file=stopwatch.stdin, flush=True)
         code, *measures = json.loads(stopwatch.stdout.readline())
         text = output.read_text(encoding="utf-8")
