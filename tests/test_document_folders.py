@@ -78,3 +78,14 @@ def test_the_gate_notes_a_folder_that_only_one_run_has():
     assert not spanscore.gate(old, old, gold=gold("d{}.md")).notes
     [note] = spanscore.gate(new, old, gold=gold("d{}.md")).notes
     assert "'id', less its folder" in note
+
+
+def test_the_chunks_of_one_namesake_do_not_make_its_folder_an_archive():
+    listed = {
+        "index.md": ["index.md#1", "guides/index.md#1", "guides/index.md#2"],
+        "setup.md": ["guides/setup.md#1"],
+    }
+    rows = [
+        {"query": name, "relevant_docs": [name], "context_ids": ids} for name, ids in listed.items()
+    ]
+    assert [case.scores["mrr"] for case in spanscore.score(rows).cases] == [1, 1]

@@ -112,7 +112,7 @@ class _Speller:
             for spelling in matches[name]:
                 claims[spelling.id.partition("/")[0]].append((name, spelling))
         won: list[tuple[str, Spelling]] = []
-        lost: Counter[str] = Counter()  # claims, by folder
+        lost: list[Spelling] = []
         for rivals in claims.values():
             folders = sorted({spelling.folder for _, spelling in rivals})
             meant = _folders_meant(folders)
@@ -120,16 +120,21 @@ class _Speller:
                 if spelling.folder in meant or not spelling.folder:
                     won.append((name, spelling))
                 elif meant:
-                    lost[spelling.folder] += 1
+                    lost.append(spelling)
                 else:
                     self._doubts[name, spelling.id] = (
                         f"the gold set's '{spelling.id}' could be in '{folders[-2]}' or in"
                         f" '{folders[-1]}'. Write its folder in the gold set."
                     )
-        copies = lost - Counter(spelling.folder for _, spelling in won)
+        copies = _by_folder(lost) - _by_folder(spelling for _, spelling in won)
         upheld = {(name, spelling) for name, spelling in won if spelling.folder not in copies}
         kept = {name: [s for s in found if (name, s) in upheld] for name, found in matches.items()}
         return {name: found for name, found in kept.items() if found}
+
+
+def _by_folder(claims: Iterable[Spelling]) -> Counter[str]:
+    """Return how many of the gold set's ids each folder claims, however many chunks each has."""
+    return Counter(folder for folder, _ in {(claim.folder, claim.id) for claim in claims})
 
 
 def _matches(names: set[str], wanted: Collection[str]) -> Matches:
