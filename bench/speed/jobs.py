@@ -12,7 +12,7 @@ from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench.data import write_rows
+from bench.data import read_rows, write_rows
 from bench.speed import spans, workloads
 from bench.speed.exchanges import Shape, corpus, exchanges
 from bench.speed.stand_in import PROJECT, stand_in
@@ -123,7 +123,7 @@ def with_large_cache(folder: Path, replies: int, command: str, says: str) -> Job
     job = with_judge(folder, Shape(60), command, says)
     prepare(folder, "score run.jsonl")
     path = folder / "judge-cache.jsonl"
-    entries = [json.loads(line) for line in path.read_bytes().splitlines()]
+    entries = read_rows(path)
     for number in range(replies):
         key = sha256(b"%d" % number).hexdigest()[: len(entries[number]["key"])]
         entries.append(entries[number] | {"key": key})
@@ -136,7 +136,7 @@ def run(folder: Path, shape: Shape, way: str) -> Job:
     """Recording alone, of a pipeline that answers at once."""
     workloads.write(folder, workloads.samples, shape)
     shutil.copy(PIPELINE, folder)
-    rows = map(json.loads, (folder / "run.jsonl").read_bytes().splitlines())
+    rows = read_rows(folder / "run.jsonl")
     stand_in().replies = {r["query"]: {key: r[key] for key in ("answer", "contexts")} for r in rows}
     python = shlex.quote(sys.executable)
     pipeline = {

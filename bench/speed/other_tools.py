@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from math import isclose
 from pathlib import Path
 
+from bench.data import read_rows, write_rows
 from bench.markdown import table
 from bench.speed import peers, workloads
 from bench.speed.timing import SIDE_BY_SIDE, scaled, scratch, side_by_side, spanscore, timed
@@ -107,9 +108,9 @@ def _last_line(output: str) -> list:
 
 def _ask_only_for_tools(folder: Path) -> None:
     """Leaves the gold set with what the eval set has, and switches off the metrics of answers."""
-    rows = map(json.loads, (folder / "gold.jsonl").read_bytes().splitlines())
+    rows = read_rows(folder / "gold.jsonl")
     kept = ({key: row[key] for key in ("id", "query", "expected_tools")} for row in rows)
-    (folder / "gold.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in kept))
+    write_rows(folder / "gold.jsonl", kept)
     switches = "".join(f"{name} = false\n" for name in ANSWER_METRICS)
     (folder / "gate.toml").write_text(f"[thresholds]\n{switches}")
 
@@ -117,7 +118,7 @@ def _ask_only_for_tools(folder: Path) -> None:
 def _write_eval_set(folder: Path) -> None:
     """The gold set as agentevals takes it."""
     cases = []
-    for row in map(json.loads, (folder / "gold.jsonl").read_bytes().splitlines()):
+    for row in read_rows(folder / "gold.jsonl"):
         calls = [
             {"name": call["name"], "args": call["arguments"]} for call in row["expected_tools"]
         ]

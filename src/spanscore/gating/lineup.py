@@ -115,7 +115,7 @@ class Lineup:
         """
         if case is ABSENT:
             return has_gold_rows
-        answered = case.evidence and case.evidence.found and not case.evidence.error
+        answered = case.evidence and case.evidence.ran_to_its_end
         return bool(answered) and self.metric in case.failed
 
 

@@ -103,6 +103,11 @@ def this_turn(prompt: Sequence[Message]) -> Sequence[Message]:
     return [*(message for message in prompt[:start] if message.role == "system"), *prompt[start:]]
 
 
+def passage_texts(lists: Sequence[TimedList]) -> set[str]:
+    """Return the text of each passage in these lists that has one."""
+    return {passage.text for listed in lists for passage in listed.passages.items if passage.text}
+
+
 @lru_cache(maxsize=1024)
 def unnumbered(name: str) -> str:
     """Return a span's name without the numbers and ids that tell one question's from another's."""

@@ -25,7 +25,7 @@ class Support:
 def supported_metrics(run: Run) -> Support:
     """Tries each default metric on a spread of the cases, as they are and with gold filled in."""
     config, support = Config(), Support()
-    found = [case for case in run.cases if case.found and not case.error]
+    found = [case for case in run.cases if case.ran_to_its_end]
     cases = found[:: len(found) // CASES_TRIED + 1]
     uses_tools = any(case.tool_calls for case in cases)
     filled = [_with_expectations(case, uses_tools) for case in cases]

@@ -1,7 +1,7 @@
 """Whether a model call wrote an answer that is not its reply word for word."""
 
 from spanscore.join.grader_replies import has_a_label, is_label, words_of
-from spanscore.join.timeline import TimedCall, TimedList
+from spanscore.join.timeline import TimedCall, TimedList, passage_texts
 from spanscore.text.markup import visible_text
 
 ALIKE = 0.6  # the share of their words that a reply and its edited form have in common, at least
@@ -39,7 +39,7 @@ def only_labels(call: TimedCall, answer: str, lists: list[TimedList]) -> bool:
     prompt, reply = call.prompt_text, call.reply_text
     if not prompt or is_label(answer) or call.requests or not has_a_label(reply):
         return False
-    texts = {p.text for listed in lists for p in listed.passages.items if p.text}
+    texts = passage_texts(lists)
     read = [text for text in texts if text in prompt]
     if answer not in prompt:
         return bool(texts) and not read and set(words_of(reply)).isdisjoint(words_of(answer))

@@ -29,7 +29,7 @@ from spanscore.join.extract.replies import read_replies, with_reply
 from spanscore.join.extract.run_facts import SAMPLE, RunFacts
 from spanscore.join.extract.tools import find_tool_runs
 from spanscore.join.fragment import Trial
-from spanscore.join.timeline import Timeline
+from spanscore.join.timeline import Timeline, passage_texts
 from spanscore.join.trees import Trace, walk
 from spanscore.model.case import Case, Document, GoldRow, Writer
 from spanscore.model.history import AnsweredTurn, histories
@@ -264,8 +264,7 @@ def _writer(evidence: TrialEvidence) -> Writer | None:
         return None
     if evidence.generators.calls:
         return "proven" if evidence.generators.how == PASSED_ON else "guessed"
-    texts = (p.text for listed in evidence.timeline.lists for p in listed.passages.items)
-    return "passage" if answer in texts else "untraced"
+    return "passage" if answer in passage_texts(evidence.timeline.lists) else "untraced"
 
 
 def _build(

@@ -19,7 +19,7 @@ from spanscore.join.grader_replies import (
     structured,
     words_of,
 )
-from spanscore.join.timeline import TimedCall, Timeline, this_turn
+from spanscore.join.timeline import TimedCall, Timeline, passage_texts, this_turn
 
 # Frameworks define these tools only so that a model can deliver its answer in a given format.
 _ANSWER_TOOL = re.compile(r"final_answer|final_result(_\w+)?|set_model_response|json_tool_call")
@@ -94,7 +94,7 @@ def _outer_span_without_a_model(timeline: Timeline) -> Step | None:
         return None
     if first.output == first.question or any(s.start > first.end and s.question for s in steps):
         return None
-    texts = {p.text for listed in timeline.lists for p in listed.passages.items if p.text}
+    texts = passage_texts(timeline.lists)
     is_the_context = sum(text in first.output for text in texts) > 1
     return None if is_the_context else first
 
@@ -267,7 +267,7 @@ def _builds_on(
     prompt = call.prompt_text
     if question.casefold().rstrip("?.!") not in prompt.casefold():
         return False
-    texts = {p.text for listed in timeline.lists for p in listed.passages.items if p.text}
+    texts = passage_texts(timeline.lists)
     if any(passage in prompt and passage not in draft.prompt_text for passage in texts):
         return True
     if has_a_label(text) and not facts.ever_ends_in_prose(call):
